@@ -1,0 +1,3 @@
+from stelnet_tf.cli import main
+
+raise SystemExit(main())

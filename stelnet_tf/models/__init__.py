@@ -1,0 +1,1 @@
+"""Loaded models: predict, save and load."""

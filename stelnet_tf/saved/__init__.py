@@ -1,0 +1,1 @@
+"""The saved format: a folder with config.json and weights.safetensors. No TensorFlow."""

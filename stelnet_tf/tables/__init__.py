@@ -1,0 +1,1 @@
+"""Star tables: reading, column names, measurements and writing. No TensorFlow."""

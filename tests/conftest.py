@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real data; tests that ask for it are skipped without one."""
+    if not os.environ.get("STELNET_DATA"):
+        pytest.skip("STELNET_DATA is not set")
+    return Path(os.environ["STELNET_DATA"]).resolve()
