@@ -1,10 +1,12 @@
 """What every kind of model can do."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
 from stelnet_tf.saved.config import ModelConfig
-from stelnet_tf.saved.folder import SavedModel, write_folder
+from stelnet_tf.saved.folder import SavedModel, with_extras, write_folder
+from stelnet_tf.zoo.cards import model_files
 
 
 class Model:
@@ -15,9 +17,9 @@ class Model:
     def config(self) -> ModelConfig:
         return self.saved.config
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the model to a new folder, whole or not at all."""
-        write_folder(Path(folder), self.saved.files())
+    def save(self, folder: str | os.PathLike[str], extras: Mapping[str, bytes] | None = None) -> None:
+        """Write the model, its card and any extra files (by name) to a new folder, whole or not at all."""
+        write_folder(Path(folder).expanduser(), with_extras(model_files(self.saved), (extras or {}).items()))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.config.label}>"

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +18,16 @@ from stelnet_tf.saved.config import FORMAT_VERSION, ModelConfig
 
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "weights.safetensors"
+CARD_FILE = "README.md"
 MAX_BYTES = {CONFIG_FILE: 2**22, WEIGHTS_FILE: 2**30}
 
 
 class DamagedModelError(StelnetError):
     """A model's file is absent, cut short or altered, so a fresh copy may mend it."""
 
-    def __init__(self, path: Path, problem: str) -> None:
-        super().__init__(f"{path} {problem}. Copy or download the model again.")
+
+def damaged(file: object, problem: str) -> DamagedModelError:
+    return DamagedModelError(f"{file} {problem}. Copy or download the model again.")
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,10 @@ class SavedModel:
 
     def weights_bytes(self) -> bytes:
         # safetensors writes a transposed array with the wrong values and no error.
-        return safetensors.numpy.save({k: np.ascontiguousarray(v) for k, v in self.arrays.items()})
+        return safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in self.arrays.items()})
 
     def weights_sha256(self) -> str:
-        return hashlib.sha256(self.weights_bytes()).hexdigest()
+        return sha256(self.weights_bytes())
 
     def files(self) -> dict[str, bytes]:
         fields = self.config.model_dump(mode="json")
@@ -62,6 +65,20 @@ class SavedModel:
         return found
 
 
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def with_extras(files: Mapping[str, bytes], extras: Iterable[tuple[str, bytes]]) -> dict[str, bytes]:
+    """A model's files and further ones, each of which needs a plain name of its own."""
+    merged = dict(files)
+    for name, content in extras:
+        if name in ("", "..") or Path(name).name != name or name.lower() in map(str.lower, merged):
+            raise StelnetError(f"An extra file needs a name of its own, with no folder. Rename '{name}'.")
+        merged[name] = content
+    return merged
+
+
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     """Create `folder` with all of these files or none of them."""
     require_unused(folder)
@@ -72,54 +89,66 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def read_config(folder: Path) -> ModelConfig:
-    return _read_config(folder)[0]
+    return _parse_config(read_file(folder, CONFIG_FILE), f"{folder}/{CONFIG_FILE}")[0]
 
 
 def read_model(folder: Path) -> SavedModel:
-    config, weights_sha256 = _read_config(folder)
-    path = folder / WEIGHTS_FILE
-    content = _read_bytes(path)
-    if hashlib.sha256(content).hexdigest() != weights_sha256:
-        raise DamagedModelError(path, "does not match its checksum")
+    return parse_model(partial(read_file, folder), str(folder))
+
+
+def read_file(folder: Path, name: str) -> bytes:
+    path = folder / name
+    if not path.is_file():
+        raise damaged(path, "is missing")
+    check_size(name, path.stat().st_size, str(folder))
+    return path.read_bytes()
+
+
+def check_size(name: str, size: int, source: str) -> None:
+    if size > MAX_BYTES[name]:
+        raise StelnetError(f"{source}/{name} is over the limit of {MAX_BYTES[name] >> 20} MiB for this file.")
+
+
+def parse_model(read: Callable[[str], bytes], source: str) -> SavedModel:
+    """The checked model whose files `read` gives by name. The weights are read only after a sound config."""
+    config, weights_sha256 = _parse_config(read(CONFIG_FILE), f"{source}/{CONFIG_FILE}")
+    content, file = read(WEIGHTS_FILE), f"{source}/{WEIGHTS_FILE}"
+    if sha256(content) != weights_sha256:
+        raise damaged(file, "does not match its checksum")
     try:
         return SavedModel(config, safetensors.numpy.load(content))
-    except safetensors.SafetensorError as error:
-        raise DamagedModelError(path, "is not a safetensors file") from error
+    except (safetensors.SafetensorError, KeyError) as error:  # KeyError: a dtype that numpy lacks
+        raise damaged(file, "is not a safetensors file of numpy arrays") from error
 
 
-def _read_config(folder: Path) -> tuple[ModelConfig, str]:
-    path = folder / CONFIG_FILE
-    content = _read_bytes(path)
+def _parse_config(content: bytes, file: str) -> tuple[ModelConfig, str]:
     try:
         fields = json.loads(content)
         newer = fields["format_version"] > FORMAT_VERSION
         checksums = {} if newer else dict(fields.pop("checksums"))
     except (ValueError, TypeError, KeyError, RecursionError) as error:
-        raise DamagedModelError(path, "is not a stelnet_tf config") from error
+        raise damaged(file, "is not a whole stelnet_tf config") from error
     if newer:
         raise StelnetError(
-            f"{path} has format version {fields['format_version']}, and this release reads up to "
+            f"{file} has format version {fields['format_version']}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade stelnet_tf."
         )
     if checksums.keys() != MAX_BYTES.keys():
-        raise DamagedModelError(path, f"may name only the files {' and '.join(MAX_BYTES)} in its own folder")
+        raise damaged(file, f"may name only the files {' and '.join(MAX_BYTES)} in its own folder")
     try:
         config = ModelConfig.model_validate(fields)
     except pydantic.ValidationError as error:
-        raise DamagedModelError(path, f"is not valid ({first_problem(error)})") from error
+        raise damaged(file, f"is not valid ({plain(first_problem(error))})") from error
     if _fields_sha256(fields) != checksums[CONFIG_FILE]:
-        raise DamagedModelError(path, "does not match its checksum")
+        raise damaged(file, "does not match its checksum")
     return config, checksums[WEIGHTS_FILE]
 
 
-def _read_bytes(path: Path) -> bytes:
-    if not path.is_file():
-        raise DamagedModelError(path, "is missing")
-    if path.stat().st_size > MAX_BYTES[path.name]:
-        raise StelnetError(f"{path} is over the limit of {MAX_BYTES[path.name] >> 20} MiB for this file.")
-    return path.read_bytes()
+def plain(text: str) -> str:
+    """Text from a stranger's model on one line, without characters that a terminal would obey."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
 
 
 def _fields_sha256(fields: dict[str, Any]) -> str:
     # Of the values, not the text, so that a checkout's line endings do not matter.
-    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+    return sha256(json.dumps(fields, sort_keys=True).encode())

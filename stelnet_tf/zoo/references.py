@@ -1,0 +1,81 @@
+"""From what a user types to a checked model."""
+
+import difflib
+import os
+from pathlib import Path
+
+from stelnet_tf.errors import StelnetError
+from stelnet_tf.saved.folder import CONFIG_FILE, SavedModel, read_config, read_model
+from stelnet_tf.zoo import registry
+
+DEFAULT_MODEL = "mist"
+HUB_PREFIX = "hf://"
+
+
+def resolve(reference: str | os.PathLike[str] | None = None) -> SavedModel:
+    """The model meant by a zoo name, `name@version`, a folder or `hf://owner/repo@tag`.
+
+    None is the default zoo model, and a path object is always a folder.
+    """
+    if reference is None:
+        return read_model(registry.ZOO / DEFAULT_MODEL)
+    if not isinstance(reference, str):
+        return _from_folder(os.fspath(reference))
+    if reference.startswith(HUB_PREFIX):
+        from stelnet_tf.zoo.download import download_model
+
+        repo, _, revision = reference.removeprefix(HUB_PREFIX).partition("@")
+        return download_model(repo.rstrip("/"), revision or "main")
+    name, pinned, version = reference.lower().partition("@")
+    if name in registry.folders() and not pinned:
+        return _by_name(name, Path(reference))
+    if pinned and (name in registry.folders() or name in registry.releases()):
+        return _by_version(name, version.removeprefix("v"))
+    return _from_folder(reference)
+
+
+def _by_name(name: str, namesake: Path) -> SavedModel:
+    saved = read_model(registry.ZOO / name)
+    if (namesake / CONFIG_FILE).exists() and not _holds(namesake, saved):
+        raise StelnetError(
+            f"'{namesake}' is both a zoo model and a folder here. Write './{namesake}' for the folder, "
+            f"or '{saved.config.label}' for the zoo model."
+        )
+    return saved
+
+
+def _holds(folder: Path, saved: SavedModel) -> bool:
+    try:
+        return read_model(folder).files() == saved.files()
+    except StelnetError:
+        return False
+
+
+def _by_version(name: str, version: str) -> SavedModel:
+    folder, published = registry.folders().get(name), registry.releases().get(name, {})
+    shipped = read_config(folder).version if folder else None
+    if folder and version == shipped:
+        return read_model(folder)
+    if release := published.get(version):
+        from stelnet_tf.zoo.download import download_model
+
+        return download_model(release.repo, release.commit, release.sha256)
+    known = ", ".join(sorted(filter(None, {shipped, *published})))
+    raise StelnetError(
+        f"'{name}' has no version '{version}'. Choose from {known}, or upgrade stelnet_tf for a newer one."
+    )
+
+
+def _from_folder(reference: str) -> SavedModel:
+    folder = Path(os.path.expanduser(reference))
+    if reference and (folder / CONFIG_FILE).exists():
+        return read_model(folder)
+    if reference and folder.exists():
+        raise StelnetError(f"{folder} is not a model. Give the folder that holds its {CONFIG_FILE}.")
+    retired = [f"{name}@{version}" for name, known in registry.releases().items() for version in known]
+    nearest = difflib.get_close_matches(reference.lower(), [*registry.folders(), *retired], n=1, cutoff=0.4)
+    raise StelnetError(
+        f"No zoo model or folder is called '{reference}'. "
+        + "".join(f"Did you mean '{name}'? " for name in nearest)
+        + f"`stelnet models` lists the zoo; a model on the Hub is written {HUB_PREFIX}owner/repo@tag."
+    )
