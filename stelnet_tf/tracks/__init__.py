@@ -1,0 +1,1 @@
+"""Evolutionary tracks, and stars simulated from them. No TensorFlow."""

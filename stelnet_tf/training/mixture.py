@@ -1,0 +1,111 @@
+"""Teaching the mixture networks the Bayesian posterior, from simulated observations."""
+
+from pathlib import Path
+
+import keras
+import numpy as np
+from keras import ops
+from pydantic import Field
+
+from stelnet_tf.networks.layers import Tensor, export_weights, randomise
+from stelnet_tf.networks.mixture import PHASES, build_network, decode, encode, log_densities
+from stelnet_tf.saved.stellar import MixtureNetwork, TrackPrior
+from stelnet_tf.tracks.ages import to_probit
+from stelnet_tf.tracks.grid import TrackGrid
+from stelnet_tf.tracks.observing import observe
+from stelnet_tf.tracks.population import draw_stars
+from stelnet_tf.training.recipes import Recipe, Schedule
+from stelnet_tf.training.trainer import Batch, all_gpus, fit
+
+OUTLIERS_DRAWN = 0.08
+MAX_WEIGHT = 20.0
+JOINT_SHARE = 0.3  # the marginals, which most users quote, count for more than the ridge between them
+
+
+class MixtureRecipe(Recipe):
+    network: MixtureNetwork
+    prior: TrackPrior = TrackPrior()
+    schedule: Schedule
+    stars: int = Field(ge=1000, le=200_000_000)  # the true stars that the members resample
+    flatten: float = Field(0.7, ge=0, le=1)
+
+
+def posterior_loss(network: keras.Model, batch: Batch) -> Tensor:
+    """A sum of proper scores, each smallest where the network gives the exact posterior.
+
+    Weights restore the prior. Dividing them by any function of the observations and the phase leaves
+    each phase's posterior as it is, so they are divided by their own mean, which the network learns.
+    Giants, outliers and improbable phases then count as often as they are drawn.
+    """
+    rows = ops.transpose(batch["rows"], (1, 2, 0))
+    observed, (age, mass, pre_ms, log_weight, outlier, edge) = rows[:, :8], ops.unstack(rows[:, 8:], axis=1)
+    raw = network(encode(observed))
+    phases = [decode(raw[name]) for name in PHASES]
+
+    def own(pre: Tensor, post: Tensor) -> Tensor:
+        return ops.where(pre_ms > 0, pre, post)
+
+    def cross_entropy(truth: Tensor, logit: Tensor) -> Tensor:
+        return ops.softplus(logit) - truth * logit
+
+    def surprise(densities: tuple[Tensor, ...]) -> Tensor:
+        # Rooted past the tails, where a single star could otherwise throw a whole step.
+        nats = [-ops.logsumexp(density, axis=1) for density in densities]
+        of_age, of_mass, of_both = (ops.minimum(x, 2 * ops.sqrt(8 * ops.maximum(x, 8.0)) - 8) for x in nats)
+        return of_age + of_mass + JOINT_SHARE * of_both
+
+    log_mean = own(*(phase.log_mean_weight for phase in phases))
+    weight = ops.stop_gradient(ops.exp(ops.minimum(log_weight - log_mean, np.log(MAX_WEIGHT))))
+    pre_odds, post_odds = (phase.log_evidence - ops.stop_gradient(phase.log_mean_weight) for phase in phases)
+    scores = (
+        own(*(surprise(log_densities(phase, age[:, None], mass[:, None])) for phase in phases))
+        + 2 * cross_entropy(pre_ms, pre_odds - post_odds)
+        + 0.2 * cross_entropy(outlier, own(*(phase.outlier_logit for phase in phases)))
+        + 0.1 * cross_entropy(edge, own(*(phase.edge_logit for phase in phases)))
+    )
+    # Its value is zero; its gradient moves the learnt mean until the weights average 1.
+    normaliser = 0.1 * (1 - weight) * (log_mean - ops.stop_gradient(log_mean))
+    return ops.sum(ops.mean(weight * scores + normaliser, axis=1))
+
+
+def train_mixture(recipe: MixtureRecipe, grid: TrackGrid, checkpoints: Path | None) -> dict[str, np.ndarray]:
+    rng = np.random.default_rng(recipe.seed)
+    stars = draw_stars(grid, recipe.prior, recipe.stars, rng, flatten=recipe.flatten)
+    stars["weight"] /= np.median(stars["weight"])
+    members, batch_size = recipe.network.members, recipe.schedule.batch_size
+    resamples = rng.integers(len(stars), size=(len(stars), members), dtype="i4")
+
+    def draw_batch(rng: np.random.Generator) -> Batch:
+        # The resamples are in random order, so any stretch of them is a random batch.
+        start = rng.integers(len(stars))
+        truth = stars.take(resamples.take(np.arange(start, start + batch_size), 0, mode="wrap").ravel())
+        observed, weight, outlier = observe(truth, rng, outliers=OUTLIERS_DRAWN)
+        age = to_probit(10 ** (truth["log_age"] - 9), recipe.prior.age_gyr)
+        labels = [
+            age,
+            truth["log_mass"],
+            truth["pre_ms"],
+            np.log(weight + 1e-30),
+            outlier,
+            _at_edge(truth, grid),
+        ]
+        return {"rows": np.stack([*observed, *labels], axis=1, dtype="f4").reshape(batch_size, members, -1)}
+
+    with all_gpus():
+        network = build_network(recipe.network)
+        randomise(network, rng)
+        fit(
+            network,
+            lambda batch: posterior_loss(network, batch),
+            draw_batch,
+            recipe.schedule,
+            seed=recipe.seed,
+            checkpoints=checkpoints,
+        )
+    return export_weights(network)
+
+
+def _at_edge(stars: np.ndarray, grid: TrackGrid) -> np.ndarray:
+    feh, log_mass = stars["feh"], stars["log_mass"]
+    in_feh = (feh < grid.feh[0] + 0.1) | (feh > grid.feh[-1] - 0.04)
+    return in_feh | (log_mass < grid.log_mass[0] + 0.015) | (log_mass > grid.log_mass[-1] - 0.04)
