@@ -79,7 +79,6 @@ def _cell_chances(grid: TrackGrid, prior: TrackPrior, flatten: float) -> np.ndar
     for phase, share in ((pre_ms, 0.2), (~pre_ms, 0.8)):
         if phase.any():
             weight[phase] /= crowding(log_teff[phase], log_l[phase], weight[phase]) ** flatten
-            weight[phase] /= feh_density(prior, feh[phase], np.ptp(grid.feh) or 1) ** (0.3 * flatten)
             weight[phase] *= share / weight[phase].sum()
     chance = np.zeros(longest.shape)
     chance[tuple(cell)] = weight / weight.sum()

@@ -1,5 +1,6 @@
 """Teaching the mixture networks the Bayesian posterior, from simulated observations."""
 
+import math
 from pathlib import Path
 
 import keras
@@ -55,7 +56,7 @@ def posterior_loss(network: keras.Model, batch: Batch) -> Tensor:
         return of_age + of_mass + JOINT_SHARE * of_both
 
     log_mean = own(*(phase.log_mean_weight for phase in phases))
-    weight = ops.stop_gradient(ops.exp(ops.minimum(log_weight - log_mean, np.log(MAX_WEIGHT))))
+    weight = ops.stop_gradient(ops.exp(ops.minimum(log_weight - log_mean, math.log(MAX_WEIGHT))))
     pre_odds, post_odds = (phase.log_evidence - ops.stop_gradient(phase.log_mean_weight) for phase in phases)
     scores = (
         own(*(surprise(log_densities(phase, age[:, None], mass[:, None])) for phase in phases))

@@ -99,7 +99,7 @@ class _Triangle(keras.optimizers.schedules.LearningRateSchedule):
 
 class _Objective(keras.Model):
     def __init__(self, network: keras.Model, loss: Callable[[Batch], Tensor]) -> None:
-        super().__init__()
+        super().__init__(name="objective")
         self.network, self.batch_loss, self.built = network, loss, True
         self.mirrored = False
         if keras.backend.backend() == "tensorflow":

@@ -1,0 +1,1 @@
+"""Posteriors: summaries, TFP distributions and changed priors."""
