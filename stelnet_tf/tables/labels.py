@@ -1,0 +1,91 @@
+"""The known masses and ages of calibrators."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from stelnet_tf.errors import StelnetError
+from stelnet_tf.tables.columns import Source
+from stelnet_tf.tables.matching import Header, header_of
+from stelnet_tf.tables.physics import SOLAR_TEFF
+
+log = logging.getLogger("stelnet_tf")
+# Published ages pass the age of the Universe by a few of their errors.
+POSSIBLE = {"mass": (0.01, 350.0), "age": (0.0, 25.0)}
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Arrays of shape [stars]. `_low` and `_high` are one-sigma distances from the value; NaN is unknown."""
+
+    mass: np.ndarray
+    mass_low: np.ndarray
+    mass_high: np.ndarray
+    age_gyr: np.ndarray
+    age_gyr_low: np.ndarray
+    age_gyr_high: np.ndarray
+    name: np.ndarray
+    system: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.mass)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+
+@np.errstate(all="ignore")
+def read_labels(frame: pd.DataFrame, columns: Mapping[str, str] | None = None) -> Labels:
+    header = header_of(frame, columns)
+    bare = [name for name, key in header.keys if key == "age"]
+    if bare and not header.source("age") and "age_gyr" not in header.choices:
+        raise StelnetError(
+            f"'{bare[0]}' has no unit. Rename it 'age_gyr', 'age_myr' or 'log_age' (years), or pass "
+            f"--column age_gyr={bare[0]}."
+        )
+    mass, age = (_label(frame, header.source(quantity)) for quantity in ("mass", "age"))
+    _check_against_teff(frame, header, mass[0])
+    return Labels(*mass, *age, _text(frame, header, "name"), _text(frame, header, "system"))
+
+
+def _label(frame: pd.DataFrame, source: Source | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if source is None:
+        return np.full(len(frame), np.nan), np.full(len(frame), np.nan), np.full(len(frame), np.nan)
+    source.check(frame)
+    value, low, high, bad = source.read(frame)
+    if source.column.log:
+        value = 10**value
+        low, high = value * (1 - 10**-low), value * (10**high - 1)
+    value, low, high = (array * source.scale for array in (value, low, high))
+    least, most = POSSIBLE[source.form.quantity]
+    bad = (bad | (value <= least) | (value > most)) & ~np.isnan(value)
+    if bad.any():
+        log.warning("Ignored %d impossible value(s) or error(s) of '%s'.", bad.sum(), source.column.name)
+    unknown = bad | np.isnan(value)
+    return np.where(unknown, np.nan, value), np.where(unknown, np.nan, low), np.where(unknown, np.nan, high)
+
+
+def _check_against_teff(frame: pd.DataFrame, header: Header, mass: np.ndarray) -> None:
+    """The log mass of a star above 1 Msun would pass for a mass, were the star not so hot."""
+    teff_source, mass_source = header.source("teff"), header.source("mass")
+    if teff_source is None or mass_source is None:
+        return
+    teff = teff_source.linear(frame)[0]
+    ratio = (mass / (teff / SOLAR_TEFF) ** 1.5)[(teff > 5500) & np.isfinite(teff + mass)]
+    if len(ratio) >= 3 and np.quantile(ratio, 0.8) < 0.45:
+        name = mass_source.column.name
+        raise StelnetError(
+            f"'{name}' is far too low for stars this hot. If it is log10(Msun), rename it 'log_mass' or "
+            f"pass --column log_mass={name}."
+        )
+
+
+def _text(frame: pd.DataFrame, header: Header, key: str) -> np.ndarray:
+    name = header.identifier(key)
+    if name is None:
+        return np.full(len(frame), "")
+    return frame[name].astype("str").fillna("").str.strip().to_numpy(dtype=str)

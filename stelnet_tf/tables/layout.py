@@ -1,0 +1,113 @@
+"""Where the table lies in a text file: its separator, header, units and decimal mark."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from stelnet_tf.errors import StelnetError
+from stelnet_tf.tables.cells import NUMBER
+from stelnet_tf.tables.names import NAMED, simplified, split_unit
+
+SEPARATORS = (",", ";", "\t", "|", " ")
+SEARCHED_LINES = 60
+DECIMAL_COMMA = "^([-+\u2212]?[0-9]*),([0-9]+(?:[eE][-+]?[0-9]+)?)$"
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str  # a space stands for any run of blanks
+    names: list[str]
+    units: list[str]
+    first_line: int  # of the data, counted from 0
+    decimal_comma: bool
+
+
+def find_layout(lines: list[str]) -> Layout:
+    """The layout of a file that starts with these lines."""
+    filled = [number for number, line in enumerate(lines) if line.strip(" \t\r\n,;|")]
+    plain = [number for number in filled if not is_comment(lines[number])]
+    if not filled:
+        raise StelnetError("The file is empty. It needs a header line and a row for each star.")
+    comments = [number for number in filled if not plain or number < plain[0]][-SEARCHED_LINES:]
+    _, separator, header = max(_headers(lines, comments, plain[:SEARCHED_LINES]), key=lambda found: found[0])
+    names = split(lines[header].lstrip().removeprefix("#"), separator)
+    below = [number for number in plain if number > header]
+    rows = [split(lines[number], separator) for number in below[:2000]]
+    units, skipped = _units(names, rows)
+    units = (units + [""] * len(names))[: len(names)]
+    first_line = (below[skipped - 1] if skipped else header) + 1
+    return Layout(separator, _unique(names), units, first_line, _has_decimal_commas(rows, separator))
+
+
+def is_comment(line: str) -> bool:
+    return line.lstrip().startswith("#")
+
+
+def is_rule(cells: list[str]) -> bool:
+    """The line of dashes that VizieR puts under a header."""
+    return all(re.fullmatch(r"[-=]+", cell) for cell in cells) and any(len(cell) > 3 for cell in cells)
+
+
+def split(line: str, separator: str) -> list[str]:
+    line = line.strip().replace("\t", " ") if separator == " " else line.rstrip("\r\n")
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+
+
+def _headers(lines: list[str], comments: list[int], plain: list[int]) -> Iterator[tuple[tuple, str, int]]:
+    """Every line and separator that might give the header, with a rank. Ties go to the first."""
+    for separator in SEPARATORS:
+        rows = {n: split(lines[n].lstrip(" ").removeprefix("#"), separator) for n in comments + plain}
+        widths = Counter(len(rows[number]) for number in reversed(plain))
+        for number, cells in rows.items():
+            fits = len(cells) > 1 and (not plain or len(cells) == widths.most_common(1)[0][0])
+            bare = number in plain
+            known = sum(simplified(split_unit(cell)[0]) in NAMED for cell in cells if len(cell) < 40)
+            if not fits and (separator == " " or not bare or len(cells) < 2):
+                known = 0  # prose may mention Teff
+            words = sum(bool(cell) and not re.match(NUMBER, cell.replace(",", ".")) for cell in cells)
+            named = fits and words > 1 and words == sum(map(bool, cells))
+            yield (
+                (known > 0, known > 0 and fits, named, bare, separator != " ", known, fits),
+                separator,
+                number,
+            )
+
+
+def _units(names: list[str], rows: list[list[str]]) -> tuple[list[str], int]:
+    """The units under the header, if any, and how many rows they and a rule take."""
+    if rows and is_rule(rows[0]):
+        return [], 1
+    if rows and not any(re.match(NUMBER, cell) for cell in rows[0]):
+        if len(rows) > 1 and (is_rule(rows[1]) or all(set(cell) == {"-"} for cell in rows[1])):
+            return rows[0], 2
+        pairs = zip(names, rows[0], strict=False)
+        if any(simplified(name) in NAMED and simplified(cell) == "k" for name, cell in pairs):
+            return [re.sub(r"^[\[(](.*)[\])]$", r"\1", cell) for cell in rows[0]], 1  # only VizieR's mean log
+    return [], 0
+
+
+def _has_decimal_commas(rows: list[list[str]], separator: str) -> bool:
+    cells = [cell for row in rows for cell in row]
+    pattern = re.compile(DECIMAL_COMMA)
+    commas = [cell for cell in cells if "," in cell and pattern.match(cell)]
+    if not commas:
+        return False
+    # 1,234 and 1.234 may each be a thousand and more, so they are no evidence.
+    sure = Counter(
+        "," if "," in cell else "."
+        for cell in commas + [cell for cell in cells if "." in cell and re.match(NUMBER, cell)]
+        if not re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell)
+    )
+    return sure[","] > sure["."] or (separator == ";" and not sure["."])
+
+
+def _unique(names: list[str]) -> list[str]:
+    """Blank and repeated names, spelt as pandas spells them."""
+    seen: Counter[str] = Counter()
+    unique = []
+    for position, name in enumerate(names):
+        unique.append(f"{name}.{seen[name]}" if name and seen[name] else name or f"Unnamed: {position}")
+        seen[name] += 1
+    return unique

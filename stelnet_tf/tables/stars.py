@@ -1,0 +1,111 @@
+"""From a table's columns to the measurements that a model takes."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stelnet_tf.errors import StelnetError
+from stelnet_tf.tables import physics
+from stelnet_tf.tables.columns import Source
+from stelnet_tf.tables.matching import Header, header_of
+from stelnet_tf.tables.measurements import Measurements
+from stelnet_tf.tables.names import NAMED
+
+
+@dataclass(frozen=True)
+class ColumnPlan:
+    """The columns chosen for a table, which serve for every chunk of it."""
+
+    sources: Mapping[str, Source]
+
+    @property
+    def names(self) -> list[Any]:
+        return list(dict.fromkeys(name for source in self.sources.values() for name in source.names))
+
+    def describe(self) -> str:
+        return "Columns: " + ", ".join(source.describe() for source in self.sources.values())
+
+    @np.errstate(all="ignore")
+    def check(self, frame: pd.DataFrame, at_least: int = 1) -> None:
+        """Stop if a column with at least this many values contradicts its name."""
+        for source in self.sources.values():
+            source.check(frame, at_least)
+
+    @np.errstate(all="ignore")
+    def measure(self, frame: pd.DataFrame) -> Measurements:
+        invalid = np.zeros(len(frame), bool)
+
+        def read(quantity: str, *, log: bool = False, rows: Any = None) -> physics.Pair:
+            """A quantity's values and errors. Its bad cells count only in the rows that need it."""
+            if quantity not in self.sources:
+                return np.full(len(frame), np.nan), np.full(len(frame), np.nan)
+            source = self.sources[quantity]
+            value, error, bad = source.logarithmic(frame) if log else source.linear(frame)
+            invalid[:] |= bad if rows is None else bad & rows
+            return value, error
+
+        teff, log_l = read("teff"), read("lum", log=True)
+        if "theta" in self.sources:
+            rows = np.isnan(teff[0])
+            derived = physics.teff_with_error(read("theta", rows=rows), read("fbol", rows=rows))
+            teff = _filled(teff, derived, rows)
+        if "radius" in self.sources:
+            rows = np.isnan(log_l[0])
+            log_l = _filled(log_l, physics.log_l_from_radius(read("radius", rows=rows), teff), rows)
+        if "parallax" in self.sources:
+            rows = np.isnan(log_l[0])
+            derived = physics.log_l_from_flux(read("parallax", rows=rows), read("fbol", rows=rows))
+            log_l = _filled(log_l, derived, rows)
+        arrays = (*teff, *log_l, *read("feh", log=True), *read("logg", log=True))
+        if invalid.any():
+            arrays = tuple(np.where(invalid, np.nan, array) for array in arrays)
+        return Measurements(*arrays, invalid=invalid)  # type: ignore[misc]
+
+
+def match_columns(frame: pd.DataFrame, columns: Mapping[str, str] | None = None) -> ColumnPlan:
+    """Choose a table's columns. `columns` maps standard names, such as "teff", to the table's own."""
+    header = header_of(frame, columns)
+    wanted = ["teff", "lum", "radius", "feh", "logg"]
+    if any(key == "fbol" for _, key in header.keys) or "fbol" in header.choices:
+        partners = [quantity for quantity in ("theta", "parallax") if header.source(quantity)]
+        wanted += [*partners, "fbol"] if partners and header.source("fbol") else []
+    sources = {quantity: source for quantity in wanted if (source := header.source(quantity))}
+    if not sources.keys() & {"teff", "theta"}:
+        raise _no_teff(header)
+    if not sources.keys() & {"lum", "radius", "parallax"}:
+        raise StelnetError(
+            f"No luminosity or radius among the columns ({header.listing()}). Name one with --column "
+            "lum=NAME (Lsun), --column log_l=NAME (its log10) or --column radius=NAME (Rsun)."
+        )
+    plan = ColumnPlan(sources)
+    plan.check(frame)
+    return plan
+
+
+def measure(frame: pd.DataFrame, columns: Mapping[str, str] | None = None) -> Measurements:
+    return match_columns(frame, columns).measure(frame)
+
+
+def _filled(given: physics.Pair, derived: physics.Pair, rows: np.ndarray) -> physics.Pair:
+    return np.where(rows, derived[0], given[0]), np.where(rows, derived[1], given[1])
+
+
+def _no_teff(header: Header) -> StelnetError:
+    stems = ((name, re.sub(r"[12abps]$", "", key)) for name, key in header.keys)
+    pair = [
+        (name, NAMED[stem].key) for name, stem in stems if stem in NAMED and NAMED[stem].quantity == "teff"
+    ]
+    if len(pair) == 2:
+        (first, key), (second, _) = pair
+        return StelnetError(
+            f"'{first}' and '{second}' suggest two stars a row. Give each star its own row, or run once "
+            f"for each, with --column '{key}={first}' and a --column for that star's luminosity."
+        )
+    return StelnetError(
+        f"No Teff among the columns ({header.listing()}). Name it with --column teff=NAME (K) or "
+        "--column log_teff=NAME."
+    )
