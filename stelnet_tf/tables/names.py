@@ -50,7 +50,7 @@ FORMS = (
 # How a column's companions are named, `{}` being its own name. VizieR's e_ and E_, and b_ and B_,
 # differ by case alone, so `keys_of` respells them.
 COMPANIONS = {
-    "err": "{}err {}error {}unc {}uncertainty {}sigma {}std {}e e{} err{} error{} sig{} sigma{}",
+    "err": "{}err {}error {}unc {}uncertainty {}sigma {}std e{} err{} error{} sig{} sigma{}",
     "below": "{}err2 {}errlo {}errlow {}errlower {}errminus eneg{}",
     "above": "{}err1 {}errhi {}errhigh {}errup {}errupper {}errplus epos{}",
     "p16": "{}p16 {}lower {}percentilelower",
@@ -64,7 +64,8 @@ OPTION_KEYS = (*(form.key + end for form in FORMS for end in ("", "_err", "_p16"
 
 def simplified(name: object) -> str:
     """`[Fe/H]`, `__Fe_H_` and `FEH` all give `feh`. So does `feh.1`, as a repeated name is read."""
-    return re.sub(r"\.\d+$|[\W_]", "", str(name).lower().replace("☉", "sun").replace("⊙", "sun"))
+    text = str(name).lower().replace("☉", "sun").replace("⊙", "sun")
+    return re.sub(r"\.\d+$|\W|(?<!^st)_", "", text)  # `st_age` is not `stage`
 
 
 NAMED = {simplified(name): form for form in FORMS for name in (form.key, *form.aliases.split())}

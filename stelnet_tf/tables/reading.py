@@ -29,7 +29,7 @@ ASTROPY_FORMATS = {
     "votable": rb"\A(\xef\xbb\xbf)?\s*<(?s:.*)VOTABLE",
     "ascii.ecsv": rb"\A(\xef\xbb\xbf)?# %ECSV",
     "ascii.cds": rb"(?im)^Byte-by-byte Description",
-    "ascii.ipac": rb"\A(\s*\\.*\n)*\s*\|.*\|\s*\n\|[-\s]*(?i:char|int|long|double|float|real|date|[cildfr])\b",
+    "ascii.ipac": rb"(?m)^\|.*\|[ \r]*\n\|[- ]*(?i:char|int|integer|long|double|float|real|date)[- ]*\|",
 }
 DAMAGE = (
     ValueError,

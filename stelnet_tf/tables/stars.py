@@ -60,14 +60,16 @@ class ColumnPlan:
             rows = np.isnan(log_l[0])
             derived = physics.log_l_from_flux(read("parallax", rows=rows), read("fbol", rows=rows))
             log_l = _filled(log_l, derived, rows)
-        arrays = (*teff, *log_l, *read("feh", log=True), *read("logg", log=True))
+        arrays = [*teff, *log_l, *read("feh", log=True), *read("logg", log=True)]
         if invalid.any():
-            arrays = tuple(np.where(invalid, np.nan, array) for array in arrays)
-        return Measurements(*arrays, invalid=invalid)  # type: ignore[misc]
+            arrays = [np.where(invalid, np.nan, array) for array in arrays]
+        return Measurements(*[*arrays, invalid])
 
 
-def match_columns(frame: pd.DataFrame, columns: Mapping[str, str] | None = None) -> ColumnPlan:
-    """Choose a table's columns. `columns` maps standard names, such as "teff", to the table's own."""
+def match_columns(
+    frame: pd.DataFrame, columns: Mapping[str, str] | None = None, *, at_least: int = 1
+) -> ColumnPlan:
+    """Choose and check a table's columns. `columns` maps standard names, such as "teff", to its own."""
     header = header_of(frame, columns)
     wanted = ["teff", "lum", "radius", "feh", "logg"]
     if any(key == "fbol" for _, key in header.keys) or "fbol" in header.choices:
@@ -82,7 +84,7 @@ def match_columns(frame: pd.DataFrame, columns: Mapping[str, str] | None = None)
             "lum=NAME (Lsun), --column log_l=NAME (its log10) or --column radius=NAME (Rsun)."
         )
     plan = ColumnPlan(sources)
-    plan.check(frame)
+    plan.check(frame, at_least)
     return plan
 
 
