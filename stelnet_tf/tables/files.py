@@ -67,6 +67,14 @@ def input_file(source: str | os.PathLike[str]) -> Iterator[InputFile]:
         yield InputFile(copy)
 
 
+def is_same_file(source: str, path: Path) -> bool:
+    """Whether `path` is the input, under any name or as redirected standard input."""
+    try:
+        return os.path.samestat(os.stat(0 if source == "-" else os.path.expanduser(source)), path.stat())
+    except OSError:
+        return False
+
+
 def _only_member(archive: zipfile.ZipFile) -> str:
     members = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
     if len(members) != 1:

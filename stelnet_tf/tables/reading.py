@@ -8,7 +8,7 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -62,15 +62,17 @@ def read_table(source: Any) -> pd.DataFrame:
 
 
 @contextmanager
-def about(source: str | os.PathLike[str]) -> Iterator[None]:
+def about(source: str | os.PathLike[str] | None) -> Iterator[None]:
     """Put a file's name before the problems found in it."""
     try:
         yield
     except StelnetError as error:
+        if source is None:
+            raise
         raise StelnetError(f"{'standard input' if source == '-' else os.fspath(source)}: {error}") from None
 
 
-def read_chunks(file: InputFile, *, typed: bool = True) -> Iterator[pa.Table]:
+def read_chunks(file: InputFile, *, typed: bool = True) -> Generator[pa.Table]:
     """One or more tables of one schema. Unless `typed`, the cells of a CSV stay text, which saves a pass."""
     try:
         yield from _chunks(file, typed)

@@ -4,6 +4,7 @@ import io
 import itertools
 import json
 import os
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -165,6 +166,9 @@ def _write_with_astropy(
     held, cells = [], 0
     for chunk in chunks:
         held.append(plain(chunk))
+        odd = [name for name in chunk.column_names if not re.fullmatch(r"\w{1,40}", name)]
+        if odd and kind == "ipac":
+            raise StelnetError(f"IPAC cannot hold the column name '{odd[0]}'. Choose another format.")
         if (cells := cells + len(chunk) * chunk.num_columns) > MAX_UNSTREAMED_CELLS:
             raise StelnetError(
                 "VOTable and IPAC are written whole, up to 50 million cells. Use Parquet or FITS."
@@ -177,8 +181,6 @@ def _write_with_astropy(
             document.to_xml(sink)
             return
         table.meta["keywords"] = {key: {"value": text} for key, text in metadata.items()}
-        if odd := [name for name in table.colnames if len(name) > 40 or "|" in name]:
-            raise StelnetError(f"IPAC cannot hold the column name '{odd[0]}'. Choose another format.")
         lines = io.StringIO()
         table.write(lines, format="ascii.ipac")
         sink.write(lines.getvalue().encode())

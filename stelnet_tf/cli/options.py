@@ -1,0 +1,36 @@
+"""Options that several commands share."""
+
+import argparse
+
+from stelnet_tf.errors import StelnetError
+
+
+def add_model_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        metavar="NAME",
+        help="a name from `stelnet models`, NAME@VERSION, a folder or hf://owner/repo@tag",
+    )
+
+
+def add_column_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--column",
+        action="append",
+        default=[],
+        metavar="KEY=NAME",
+        help="read KEY (teff, lum, log_l, radius, feh, logg, teff_err, ...) from the column NAME; "
+        "KEY= alone ignores it; may be repeated",
+    )
+
+
+def columns_from(args: argparse.Namespace) -> dict[str, str]:
+    """The `--column` options, as the `columns` argument of the Python interface."""
+    columns: dict[str, str] = {}
+    for option in args.column:
+        key, equals, name = (part.strip() for part in option.partition("="))
+        if not equals:
+            raise StelnetError(f"--column {option} lacks '='. Write it as in --column teff={option}.")
+        if columns.setdefault(key.lower(), name) != name:
+            raise StelnetError(f"--column gives {key} twice. Keep one.")
+    return columns

@@ -1,0 +1,136 @@
+"""Masses and ages for a table of stars or for one star; Teff and [M/H] for spectra."""
+
+import argparse
+import logging
+import sys
+from contextlib import ExitStack, closing, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from stelnet_tf.cli.options import add_column_option, add_model_option, columns_from
+from stelnet_tf.errors import StelnetError
+
+if TYPE_CHECKING:
+    from stelnet_tf.saved.folder import SavedModel
+    from stelnet_tf.survey.stream import Request
+
+log = logging.getLogger("stelnet_tf")
+STAR_OPTIONS = {
+    "teff": "effective temperature, K",
+    "lum": "luminosity, Lsun",
+    "log_l": "log10 of the luminosity, in place of --lum",
+    "radius": "radius in Rsun, in place of --lum",
+    "feh": "[Fe/H], dex",
+    "logg": "log g, cgs",
+}
+MAX_PLOTTED_ROWS = 100_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "files", nargs="*", metavar="FILE", help="a table, - for standard input, a Parquet folder, or spectra"
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, help="in the format of its extension (default: print; CSV when piped)"
+    )
+    add_model_option(parser)
+    add_column_option(parser)
+    parser.add_argument("--kde", action="store_true", help="add the modes, and 68%% intervals around them")
+    parser.add_argument(
+        "--plot", type=Path, metavar="FILE", help="also draw the posterior (.png, .pdf, .svg)"
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="the Dask scheduler for a Parquet folder")
+    star = parser.add_argument_group("one star, in place of a table")
+    for key, meaning in STAR_OPTIONS.items():
+        star.add_argument(f"--{key.replace('_', '-')}", type=float, metavar="X", help=meaning)
+        star.add_argument(
+            f"--{key.replace('_', '-')}-err", type=float, metavar="X", help="its one-sigma error"
+        )
+
+
+def run(args: argparse.Namespace) -> int:
+    from stelnet_tf.survey.stream import Request
+    from stelnet_tf.zoo import resolve
+
+    args.output = None if args.output == Path("-") else args.output
+    request, saved = Request(columns_from(args), None, args.kde), resolve(args.model)
+    if _one_star(args) and args.files:
+        raise StelnetError("Give either a file or one star's values, not both. Put errors in the table.")
+    if len(args.files) > 1:
+        raise StelnetError(
+            f"{len(args.files)} files were given. Give one table, or a folder of Parquet files."
+        )
+    if args.files and Path(args.files[0]).is_dir():
+        _predict_folder(args, request, saved)
+    else:
+        _check_outputs(args)
+        _predict_table(args, request, saved)
+    return 0
+
+
+def _one_star(args: argparse.Namespace) -> dict[str, float]:
+    keys = (name + end for name in STAR_OPTIONS for end in ("", "_err"))
+    return {key: getattr(args, key) for key in keys if getattr(args, key) is not None}
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    from stelnet_tf.tables.files import is_same_file
+    from stelnet_tf.tables.writing import output_format
+
+    if args.scheduler:
+        raise StelnetError("--scheduler works on a folder of Parquet files. Name one, or drop the option.")
+    for output in filter(None, (args.output, args.plot)):
+        if any(is_same_file(source, output) for source in args.files or ["-"]):
+            raise StelnetError(f"{output} is the input, which is never overwritten. Choose another name.")
+    if args.output:
+        output_format(args.output)
+
+
+def _build(saved: "SavedModel") -> Any:
+    """This imports TensorFlow, so it comes after every check."""
+    from stelnet_tf.models.loading import from_saved
+
+    return from_saved(saved)
+
+
+def _predict_folder(args: argparse.Namespace, request: "Request", saved: "SavedModel") -> None:
+    from stelnet_tf.survey.folders import FolderJob, connect
+
+    if not args.output or args.plot:
+        raise StelnetError("A folder of Parquet files needs -o FOLDER, and cannot be drawn with --plot.")
+    job = FolderJob(Path(args.files[0]), args.output, request)
+    with connect(args.scheduler) if args.scheduler else nullcontext() as client:
+        tally = job.run(_build(saved), client)
+    _report(job.plan.describe(), saved, request, tally.describe())
+
+
+def _predict_table(args: argparse.Namespace, request: "Request", saved: "SavedModel") -> None:
+    from stelnet_tf.plots import save_figure
+    from stelnet_tf.survey.output import deliver, keeps_text, with_progress
+    from stelnet_tf.survey.stream import StarStream
+
+    with ExitStack() as stack:
+        if star := _one_star(args):
+            stream = StarStream.of_keywords(star, request)
+        elif args.files or not sys.stdin.isatty():
+            typed = not keeps_text(args.output)
+            stream = stack.enter_context(StarStream.of_file((args.files or ["-"])[0], request, typed=typed))
+        else:
+            raise StelnetError(
+                "No stars were given. Name a table, or pass values such as --teff 5772 --lum 1."
+            )
+        plotted = stream.whole(MAX_PLOTTED_ROWS) if args.plot else None
+        model = _build(saved)
+        if args.plot:
+            save_figure(
+                model.predict(plotted, columns=request.columns, prior=request.prior).plot(), args.plot
+            )
+        chunks = stack.enter_context(closing(stream.predicted(model)))
+        chunks = stack.enter_context(closing(with_progress(chunks, stream.progress)))
+        deliver(chunks, args.output, model.metadata(request.prior), stream.inputs)
+    _report(stream.plan.describe(), saved, request, stream.tally.describe())
+
+
+def _report(columns: str, saved: "SavedModel", request: "Request", flags: str) -> None:
+    prior = f" Prior: {request.prior.describe()}." if request.prior else ""
+    log.info("Model: %s.%s\n%s.\n%s", saved.config.label, prior, columns, flags)

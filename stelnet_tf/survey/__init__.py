@@ -1,0 +1,1 @@
+"""Tables too large for memory: streamed on one machine, or partition by partition with Dask."""

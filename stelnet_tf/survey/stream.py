@@ -1,0 +1,133 @@
+"""Prediction chunk by chunk. Reading, computing and writing overlap, and memory stays flat."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stelnet_tf.errors import StelnetError
+from stelnet_tf.tables import Measurements, about, match_columns, stars_from_keywords
+from stelnet_tf.tables.files import input_file
+from stelnet_tf.tables.frames import kept_names, to_arrow, to_frame, unit_field
+from stelnet_tf.tables.reading import read_chunks
+from stelnet_tf.tables.units import result_unit
+
+T = TypeVar("T")
+# In any but a table's first chunk, fewer odd values than this are bad rows and not a misnamed column.
+ENOUGH_TO_JUDGE = 200
+KDE_ROWS = 2**12  # KDE summaries are slow, and Ctrl-C waits for the chunk in hand
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for, beside the table and the model."""
+
+    columns: Mapping[str, str] | None = None
+    prior: Any = None
+    kde: bool = False
+
+
+@dataclass
+class Tally:
+    rows: int = 0
+    flags: Counter[str] = field(default_factory=Counter)
+
+    def count(self, flags: pa.Array) -> None:
+        self.rows += len(flags)
+        for found in pc.value_counts(flags).to_pylist():
+            self.flags.update(dict.fromkeys(filter(None, found["values"].split(";")), found["counts"]))
+
+    def add(self, other: "Tally") -> None:
+        self.rows += other.rows
+        self.flags += other.flags
+
+    def describe(self) -> str:
+        flags = ", ".join(f"{flag} {count:,}" for flag, count in self.flags.most_common())
+        return f"Rows: {self.rows:,}. Flags: {flags or 'none'}."
+
+
+class StarStream:
+    """A table's chunks on their way through a model. The first is read and checked at once, with no model."""
+
+    def __init__(
+        self, chunks: Iterator[pa.Table], request: Request, source: Any = None, at_least: int = 1
+    ) -> None:
+        with about(source):
+            first = next(chunks)
+            self.plan = match_columns(to_frame(first), request.columns, at_least=at_least)
+        self.request, self.inputs, self.tally = request, first.num_columns, Tally()
+        self.progress: Callable[[], float] = lambda: 1.0
+        self._source, self._chunks = source, itertools.chain([first], chunks)
+
+    @classmethod
+    def of_keywords(cls, keywords: Mapping[str, Any], request: Request) -> Self:
+        return cls(iter([to_arrow(stars_from_keywords(keywords))]), request)
+
+    @classmethod
+    @contextmanager
+    def of_file(
+        cls, source: Any, request: Request, *, typed: bool = True, at_least: int = 1
+    ) -> Iterator[Self]:
+        with ExitStack() as stack:
+            with about(source):
+                file = stack.enter_context(input_file(source))
+            stream = cls(
+                stack.enter_context(closing(read_chunks(file, typed=typed))), request, source, at_least
+            )
+            stream.progress = lambda: file.progress
+            yield stream
+
+    def whole(self, limit: int) -> pd.DataFrame:
+        """All the rows at once, for a plot. They can still be predicted afterwards."""
+        held, rows = [], 0
+        with about(self._source):
+            for chunk in self._chunks:
+                held.append(chunk)
+                if (rows := rows + len(chunk)) > limit:
+                    raise StelnetError(f"--plot draws up to {limit:,} stars. Give it a part of the table.")
+        self._chunks = itertools.chain(held)
+        return to_frame(pa.concat_tables(held))
+
+    def predicted(self, model: Any) -> Generator[pa.Table]:
+        """Each chunk with the results added. The input's own columns never leave Arrow."""
+        return _one_ahead(self._with_results(model))
+
+    def _measured(self) -> Generator[tuple[pa.Table, Measurements]]:
+        with about(self._source):
+            for chunk in self._chunks:
+                frame = to_frame(chunk.select(self.plan.names))
+                self.plan.check(frame, ENOUGH_TO_JUDGE)
+                stars = self.plan.measure(frame)
+                step = KDE_ROWS if self.request.kde else max(1, len(chunk))
+                for start in range(0, max(1, len(chunk)), step):
+                    yield chunk.slice(start, step), stars[start : start + step]
+
+    def _with_results(self, model: Any) -> Generator[pa.Table]:
+        with closing(_one_ahead(self._measured())) as measured:
+            for chunk, stars in measured:
+                results = model.posterior(stars, prior=self.request.prior).results(kde=self.request.kde)
+                names = kept_names(chunk.column_names, results.columns)
+                fields = [old.with_name(name) for old, name in zip(chunk.schema, names, strict=True)]
+                arrays = chunk.columns
+                for name, cells in results.items():
+                    arrays.append(pa.array(cells, None if cells.dtype.kind == "f" else pa.string()))
+                    fields.append(unit_field(name, arrays[-1].type, result_unit(name)))
+                table = pa.table(arrays, schema=pa.schema(fields))
+                self.tally.count(table["flag"])
+                yield table
+
+
+def _one_ahead(items: Generator[T]) -> Generator[T]:
+    """The same items, each made in another thread while the one before is in use."""
+    with closing(items), ThreadPoolExecutor(1) as thread:
+        pending = thread.submit(next, items, None)
+        while (item := pending.result()) is not None:
+            pending = thread.submit(next, items, None)
+            yield item
