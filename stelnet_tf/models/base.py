@@ -1,7 +1,7 @@
 """What every kind of model can do."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from stelnet_tf.saved.config import ModelConfig
@@ -20,6 +20,23 @@ class Model:
     def save(self, folder: str | os.PathLike[str], extras: Mapping[str, bytes] | None = None) -> None:
         """Write the model, its card and any extra files (by name) to a new folder, whole or not at all."""
         write_folder(Path(folder).expanduser(), with_extras(model_files(self.saved), (extras or {}).items()))
+
+    def publish(
+        self,
+        repo: str,
+        version: str | None = None,
+        *,
+        private: bool = False,
+        dry_run: bool = False,
+        include: Iterable[str | os.PathLike[str]] = (),
+    ) -> str:
+        """Upload the model to the Hub repository `owner/name`, and return the reference that loads it.
+
+        Only the config, weights and card go up, and any files named in `include`.
+        """
+        from stelnet_tf.zoo.publish import publish
+
+        return publish(self.saved, repo, version, private=private, dry_run=dry_run, include=include)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.config.label}>"

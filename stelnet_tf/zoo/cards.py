@@ -56,11 +56,11 @@ def _usage(config: ModelConfig, reference: str) -> str:
 
 
 def _facts(config: ModelConfig) -> list[str]:
-    network = ", ".join(f"{key} {value}" for key, value in config.network.model_dump().items())
+    sizes = [f"{key} {value}" for key, value in config.network if isinstance(value, int)]
     facts = [
         f"Inputs: {', '.join(config.inputs)}",
         f"Outputs: {', '.join(config.outputs)}",
-        f"Network: {network}",
+        f"Network: {', '.join([config.network.kind, *sizes])}",
     ]
     if config.prior:
         facts.append(f"Prior: {config.prior.describe()}")

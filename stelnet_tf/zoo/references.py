@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from stelnet_tf.errors import StelnetError
-from stelnet_tf.saved.folder import CONFIG_FILE, SavedModel, read_config, read_model
+from stelnet_tf.saved.folder import CONFIG_FILE, WEIGHTS_FILE, SavedModel, read_config, read_model
 from stelnet_tf.zoo import registry
 
 DEFAULT_MODEL = "mist"
@@ -36,7 +36,7 @@ def resolve(reference: str | os.PathLike[str] | None = None) -> SavedModel:
 
 def _by_name(name: str, namesake: Path) -> SavedModel:
     saved = read_model(registry.ZOO / name)
-    if (namesake / CONFIG_FILE).exists() and not _holds(namesake, saved):
+    if (namesake / WEIGHTS_FILE).exists() and not _holds(namesake, saved):
         raise StelnetError(
             f"'{namesake}' is both a zoo model and a folder here. Write './{namesake}' for the folder, "
             f"or '{saved.config.label}' for the zoo model."

@@ -1,0 +1,5 @@
+"""Training data, downloaded from its source into a cache. No TensorFlow."""
+
+from stelnet_tf.fetch.cache import fetch, fetched
+
+__all__ = ["fetch", "fetched"]

@@ -1,0 +1,26 @@
+"""The zoo at a glance."""
+
+from stelnet_tf.saved.folder import read_config
+from stelnet_tf.zoo import references, registry
+
+
+def list_models() -> str:
+    """Each model's version, inputs and headline scores, and its other published versions."""
+    folders, releases = registry.folders(), registry.releases()
+    entries = []
+    for name in sorted({*folders, *releases}):
+        lines, others = [name], list(releases.get(name, {}))
+        if name in folders:
+            config = read_config(folders[name])
+            lines = [config.label + (" (default)" if name == references.DEFAULT_MODEL else "")]
+            lines += [config.description, f"inputs: {', '.join(config.inputs)}"]
+            lines += [
+                f"{score.value:.3g}  {score.metric}; {score.sample}, {score.stars} stars"
+                for score in config.scores
+                if score.headline
+            ]
+            others = [version for version in others if version != config.version]
+        if others:
+            lines.append(f"on the Hub: {', '.join(others)}")
+        entries.append("\n    ".join(filter(None, lines)))
+    return "\n\n".join([*entries, "`stelnet models NAME` shows a model's card."])

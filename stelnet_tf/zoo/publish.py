@@ -1,0 +1,137 @@
+"""Publishing a model to the Hugging Face Hub as one commit and one tag."""
+
+import logging
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors, get_session, get_token
+from huggingface_hub.utils import hf_raise_for_status
+
+from stelnet_tf.errors import StelnetError
+from stelnet_tf.saved.config import VERSION_PATTERN
+from stelnet_tf.saved.folder import MAX_BYTES, SavedModel, read_model, sha256, with_extras
+from stelnet_tf.zoo import hub, registry
+from stelnet_tf.zoo.cards import model_files
+from stelnet_tf.zoo.privacy import without_folders
+
+log = logging.getLogger("stelnet_tf")
+
+# What fine-tuning writes about the calibrators. An earlier version's copies would misdescribe a new one.
+CALIBRATOR_FILES = ("out_of_fold.csv", "held_out.png")
+MAX_EXTRA_BYTES = 2**28
+
+
+def publish(
+    saved: SavedModel,
+    repo: str,
+    version: str | None = None,
+    *,
+    private: bool = False,
+    dry_run: bool = False,
+    include: Iterable[str | os.PathLike[str]] = (),
+) -> str:
+    """Upload a model and the files in `include`, and return the reference that loads it."""
+    repo, in_zoo = repo.removeprefix("hf://"), registry.holds(saved)
+    hub.check_repo(repo)
+    version = version or saved.config.version or ""
+    if not re.fullmatch(VERSION_PATTERN, version, re.ASCII):
+        raise StelnetError(f"Expected a version of three numbers, got '{version}'. Give one such as 1.0.0.")
+    reference = f"hf://{repo}@{version}"
+    config = saved.config if in_zoo else without_folders(saved.config)
+    saved = replace(saved, config=config.model_copy(update={"version": version}))
+    paths = [include] if isinstance(include, str | os.PathLike) else include
+    files = with_extras(model_files(saved, reference), map(_read_extra, paths))
+    checksums = {name: sha256(files[name]) for name in MAX_BYTES}
+    if in_zoo:
+        registry.require_unreleased_or_same(config.name, version, checksums)
+    listing = ", ".join(f"{name} ({len(content):,} bytes)" for name, content in files.items())
+    if dry_run:
+        log.info("Dry run, with nothing sent. It would upload to %s: %s", reference, listing)
+        return reference
+    commit = _upload(files, repo, version, private, reference)
+    log.info("Published commit %s: %s", commit, listing)
+    try:
+        if in_zoo:
+            registry.record(
+                config.name, version, registry.Release(repo=repo, commit=commit, sha256=checksums)
+            )
+        # The tag may have named another commit here, in a repository that was since deleted.
+        if hub.remembered_commit(repo, version):
+            hub.remember_commit(repo, version, commit)
+    except OSError as error:
+        log.warning("The commit could not be recorded on this machine: %s", error)
+    return reference
+
+
+def publish_zoo(owner: str, *, private: bool = False, dry_run: bool = False) -> Iterator[str]:
+    """Publish each bundled version that has no recorded release, as owner/name."""
+    for name, folder in registry.folders().items():
+        saved = read_model(folder)
+        if release := registry.releases().get(name, {}).get(saved.config.version or ""):
+            checksums = {file: sha256(content) for file, content in saved.files().items()}
+            registry.require_unreleased_or_same(name, saved.config.version or "", checksums)
+            log.info("%s is already published in %s.", saved.config.label, release.repo)
+        else:
+            yield publish(saved, f"{owner}/{name}", private=private, dry_run=dry_run)
+
+
+def _read_extra(file: str | os.PathLike[str]) -> tuple[str, bytes]:
+    path = Path(file).expanduser()
+    if not path.is_file() or path.stat().st_size > MAX_EXTRA_BYTES:
+        raise StelnetError(f"Cannot include {path}. Give a file of at most {MAX_EXTRA_BYTES >> 20} MiB.")
+    return path.name, path.read_bytes()
+
+
+def _upload(files: Mapping[str, bytes], repo: str, tag: str, private: bool, reference: str) -> str:
+    api = HfApi()
+    with hub.one_line_errors(reference), _failing_fast(reference):
+        if not get_token():
+            raise StelnetError(f"Publishing needs a Hub token with write access. Give one with {hub.LOG_IN}.")
+        present: list[str] = []
+        with suppress(errors.RepositoryNotFoundError):
+            if tag in (known.name for known in api.list_repo_refs(repo).tags):
+                raise StelnetError(f"{reference} exists, and a tag is never moved. Choose a new version.")
+            # create_repo ignores `private` for a repository that exists.
+            if private and api.model_info(repo, revision="main").private is False:
+                raise StelnetError(f"{repo} exists and is public. Make it private, or choose another name.")
+            present = api.list_repo_files(repo)
+        api.create_repo(repo, private=private or None, exist_ok=True)
+        stale = [name for name in CALIBRATOR_FILES if name in present and name not in files]
+        commit = api.create_commit(
+            repo,
+            [*map(CommitOperationAdd, files, files.values()), *map(CommitOperationDelete, stale)],
+            commit_message=f"Publish version {tag}",
+        )
+        api.create_tag(repo, tag=tag, revision=commit.oid)
+    return commit.oid
+
+
+@contextmanager
+def _failing_fast(reference: str) -> Iterator[None]:
+    """Give the shared client a time-out, and errors that huggingface_hub does not retry for minutes.
+
+    Its upload calls take neither as an option, and replacing the client would drop a user's proxy settings.
+    """
+    client: Any = get_session()
+    send = client.send
+
+    def send_once(request: httpx2.Request, **options: Any) -> httpx2.Response:
+        limits = request.extensions["timeout"]
+        request.extensions["timeout"] = {step: limit or hub.TIMEOUT_S for step, limit in limits.items()}
+        with hub.one_line_errors(reference):
+            response = send(request, **options)
+            if hub.is_busy(response.status_code):
+                hf_raise_for_status(response)
+        return response
+
+    client.send = send_once
+    try:
+        yield
+    finally:
+        client.send = send

@@ -1,0 +1,64 @@
+import socket
+
+import pytest
+from huggingface_hub import constants
+
+from stelnet_tf.models.base import Model
+from stelnet_tf.zoo import registry
+from tests.saved.samples import small_model
+from tests.zoo.fake_hub import TOKEN, FakeHub
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def hub(cache, tmp_path, monkeypatch):
+    """The real client, logged in to a loopback Hub and unable to look up any other host."""
+    server, look_up = FakeHub(), socket.getaddrinfo
+
+    def loopback_only(host, *args, **options):
+        assert host == "127.0.0.1"
+        return look_up(host, *args, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+    settings = {
+        "ENDPOINT": server.url,
+        "HUGGINGFACE_CO_URL_TEMPLATE": server.url + "/{repo_id}/resolve/{revision}/{filename}",
+        "HF_TOKEN_PATH": str(tmp_path / "token"),
+        "HF_STORED_TOKENS_PATH": str(tmp_path / "stored_tokens"),
+        "HF_HUB_DISABLE_TELEMETRY": True,
+        "HF_HUB_OFFLINE": False,
+    }
+    for name, value in settings.items():
+        monkeypatch.setattr(constants, name, value)
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    monkeypatch.delenv("HUGGING_FACE_HUB_TOKEN", raising=False)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("stelnet_tf.zoo.hub.TIMEOUT_S", 0.5)
+
+
+@pytest.fixture
+def zoo(tmp_path, monkeypatch):
+    """A zoo of two tiny models, and an empty working folder."""
+    monkeypatch.setattr(registry, "ZOO", tmp_path / "zoo")
+    monkeypatch.setattr("stelnet_tf.zoo.references.DEFAULT_MODEL", "mist")
+    score = {"sample": "binaries", "stars": 520, "method": "held out"}
+    scores = [
+        {**score, "metric": "mass error", "value": 0.0123, "headline": True},
+        {**score, "metric": "bias", "value": 0.5},
+    ]
+    for seed, name in enumerate(["mist", "mist-dh-tl"]):
+        Model(small_model(seed, name=name, version="1.0.0", scores=scores)).save(registry.ZOO / name)
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    return registry.ZOO
