@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from stelnet_tf.saved.fields import Record
+from stelnet_tf.saved.spectral import SpectrumNetwork
 from stelnet_tf.saved.stellar import MixtureNetwork, PaperNetwork, TrackPrior
 
 FORMAT_VERSION = 1
@@ -44,7 +45,7 @@ class ModelConfig(Record):
     description: str = ""
     inputs: list[str]
     outputs: list[str]
-    network: Annotated[MixtureNetwork | PaperNetwork, Field(discriminator="kind")]
+    network: Annotated[MixtureNetwork | PaperNetwork | SpectrumNetwork, Field(discriminator="kind")]
     prior: TrackPrior | None = None
     valid_range: dict[str, tuple[float, float]] = {}
     recipe: dict[str, Any] = {}
