@@ -7,12 +7,14 @@ from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from stelnet_tf.cli import spectra
 from stelnet_tf.cli.options import add_column_option, add_model_option, columns_from
 from stelnet_tf.errors import StelnetError
 
 if TYPE_CHECKING:
     from stelnet_tf.saved.folder import SavedModel
     from stelnet_tf.survey.stream import Request
+    from stelnet_tf.tables import ColumnPlan
 
 log = logging.getLogger("stelnet_tf")
 STAR_OPTIONS = {
@@ -46,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         star.add_argument(
             f"--{key.replace('_', '-')}-err", type=float, metavar="X", help="its one-sigma error"
         )
+    spectra.add_predict_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -54,11 +57,16 @@ def run(args: argparse.Namespace) -> int:
 
     args.output = None if args.output == Path("-") else args.output
     request, saved = Request(columns_from(args), None, args.kde), resolve(args.model)
+    if saved.config.network.kind == "spectrum":
+        _predict_spectra(args, request, saved)
+        return 0
+    if args.wavelength_unit or args.medium or args.resolving_power:
+        raise StelnetError(f"{saved.config.name} takes no spectra. Choose a model for them with --model.")
     if _one_star(args) and args.files:
         raise StelnetError("Give either a file or one star's values, not both. Put errors in the table.")
     if len(args.files) > 1:
         raise StelnetError(
-            f"{len(args.files)} files were given. Give one table, or a folder of Parquet files."
+            f"{len(args.files)} files were given. Give one table or Parquet folder; spectra need --model."
         )
     if args.files and Path(args.files[0]).is_dir():
         _predict_folder(args, request, saved)
@@ -93,6 +101,20 @@ def _build(saved: "SavedModel") -> Any:
     return from_saved(saved)
 
 
+def _predict_spectra(args: argparse.Namespace, request: "Request", saved: "SavedModel") -> None:
+    from stelnet_tf.survey.output import deliver
+    from stelnet_tf.survey.stream import Tally
+    from stelnet_tf.tables.frames import to_arrow
+
+    if _one_star(args) or request.columns or request.prior:
+        raise StelnetError(f"{saved.config.name} takes spectra alone. Drop the options for stars and priors.")
+    _check_outputs(args)
+    results, tally = to_arrow(spectra.predict(_build(saved), args)), Tally()
+    deliver([results], args.output, {"model": saved.config.label}, inputs=1)
+    tally.count(results["flag"])
+    log.info("Model: %s.\n%s", saved.config.label, tally.describe())
+
+
 def _predict_folder(args: argparse.Namespace, request: "Request", saved: "SavedModel") -> None:
     from stelnet_tf.survey.folders import FolderJob, connect
 
@@ -100,8 +122,9 @@ def _predict_folder(args: argparse.Namespace, request: "Request", saved: "SavedM
         raise StelnetError("A folder of Parquet files needs -o FOLDER, and cannot be drawn with --plot.")
     job = FolderJob(Path(args.files[0]), args.output, request)
     with connect(args.scheduler) if args.scheduler else nullcontext() as client:
-        tally = job.run(_build(saved), client)
-    _report(job.plan.describe(), saved, request, tally.describe())
+        model = _build(saved)
+        _announce(saved, request, job.plan)
+        log.info(job.run(model, client).describe())
 
 
 def _predict_table(args: argparse.Namespace, request: "Request", saved: "SavedModel") -> None:
@@ -125,12 +148,13 @@ def _predict_table(args: argparse.Namespace, request: "Request", saved: "SavedMo
             save_figure(
                 model.predict(plotted, columns=request.columns, prior=request.prior).plot(), args.plot
             )
+        _announce(saved, request, stream.plan)
         chunks = stack.enter_context(closing(stream.predicted(model)))
         chunks = stack.enter_context(closing(with_progress(chunks, stream.progress)))
         deliver(chunks, args.output, model.metadata(request.prior), stream.inputs)
-    _report(stream.plan.describe(), saved, request, stream.tally.describe())
+    log.info(stream.tally.describe())
 
 
-def _report(columns: str, saved: "SavedModel", request: "Request", flags: str) -> None:
+def _announce(saved: "SavedModel", request: "Request", plan: "ColumnPlan") -> None:
     prior = f" Prior: {request.prior.describe()}." if request.prior else ""
-    log.info("Model: %s.%s\n%s.\n%s", saved.config.label, prior, columns, flags)
+    log.info("Model: %s.%s\n%s.", saved.config.label, prior, plan.describe())

@@ -73,6 +73,7 @@ class FolderJob:
         total = len(self.partitions)
         if len(waiting) < total:
             log.info("Skipped %d of %d files, which were finished.", total - len(waiting), total)
+        tallies: Iterator[Tally]
         if client is None:
             tallies = (partition.predict(model, self.request, metadata) for partition in waiting)
         else:

@@ -28,7 +28,7 @@ def deliver(
 
 
 def keeps_text(output: Path | None) -> bool:
-    """Whether the output has no types, so that a CSV's cells can pass through exactly as they were written."""
+    """Whether the output has no types, so that a CSV's cells can pass through as they were written."""
     return output is None or output_format(output) in ("csv", "tsv")
 
 

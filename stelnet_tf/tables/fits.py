@@ -100,6 +100,8 @@ def write_fits(
                 gaps.update([name] if cells.null_count else [])
                 if cells.type == pa.string():
                     widths[name] = max(widths.get(name, 1), pc.max(pc.binary_length(cells)).as_py() or 1)
+        if writer:
+            writer.close()
         header = _to_hdu(schema.empty_table(), widths, gaps).header
         header["NAXIS2"] = rows
         for number, field in enumerate(schema, 1):

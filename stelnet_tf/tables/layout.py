@@ -77,7 +77,7 @@ def _headers(lines: list[str], comments: list[int], plain: list[int]) -> Iterato
 
 def _units(names: list[str], rows: list[list[str]]) -> tuple[list[str], int]:
     """The units under the header, if any, and how many rows they and a rule take."""
-    if rows and is_rule(rows[0]):
+    if rows and set("".join(rows[0])) in ({"-"}, {"="}):
         return [], 1
     if rows and not any(re.match(NUMBER, cell) for cell in rows[0]):
         if len(rows) > 1 and (is_rule(rows[1]) or all(set(cell) == {"-"} for cell in rows[1])):
@@ -105,9 +105,12 @@ def _has_decimal_commas(rows: list[list[str]], separator: str) -> bool:
 
 def _unique(names: list[str]) -> list[str]:
     """Blank and repeated names, spelt as pandas spells them."""
-    seen: Counter[str] = Counter()
-    unique = []
-    for position, name in enumerate(names):
-        unique.append(f"{name}.{seen[name]}" if name and seen[name] else name or f"Unnamed: {position}")
-        seen[name] += 1
-    return unique
+    unique: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for position, given in enumerate(names):
+        name = given or f"Unnamed: {position}"
+        while name in unique:
+            repeats[given] += 1
+            name = f"{given}.{repeats[given]}"
+        unique[name] = None
+    return list(unique)

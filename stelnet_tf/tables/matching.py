@@ -98,7 +98,7 @@ class Header:
             if unit:
                 log, scale = interpret(unit, form.unit)
                 # Archives give log g the unit cm/s2, so a linear unit does not undo a name with "log".
-                return Column(name, log or without_unit.log, scale)
+                return Column(name, log or form.log, scale)
         except ValueError as error:
             unknown = isinstance(error, UnknownUnitError)
             if not (unknown and name in self.choices.values()):

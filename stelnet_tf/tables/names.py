@@ -75,8 +75,8 @@ NAMED_WITH_UNIT = {simplified(name): form for form in FORMS for name in form.wit
 def split_unit(name: object) -> tuple[str, str]:
     """A heading such as `Teff (K)` or `L [Lsun]` as its name and its unit, which may be empty."""
     parts = re.fullmatch(r"(.*\S)\s*(?:\((.*)\)|\[(.*)\])\s*", str(name))
-    if not parts or simplified(name) in NAMED or re.search(r"(log(10)?|^e|err)$", simplified(parts[1])):
-        parts = re.fullmatch(r"(.*err(?:or)?)\s+(?:\((.*)\)|\[(.*)\])\s*", str(name), re.IGNORECASE)
+    if not parts or re.search(r"(lo?g(10)?|^e|err)$", simplified(parts[1])):
+        parts = re.fullmatch(r"(.+err(?:or)?)\s*(?:\((.*)\)|\[(.*)\])\s*", str(name), re.IGNORECASE)
     return (parts[1], parts[2] or parts[3] or "") if parts else (str(name), "")
 
 

@@ -145,7 +145,12 @@ def _with_stored_units(schema: pa.Schema) -> pa.Schema:
 
         columns = get_header_from_yaml(stored.decode().splitlines())["datatype"]
         units = {column["name"]: column.get("unit", "") for column in columns}
-    return pa.schema(unit_field(f.name, f.type, unit_of(f) or units.get(f.name, "")) for f in schema)
+    described = (schema.pandas_metadata or {}).get("columns", [])
+    never_empty = {column["name"] for column in described if re.match(r"u?int\d+$", column["numpy_type"])}
+    return pa.schema(
+        unit_field(f.name, f.type, unit_of(f) or units.get(f.name, ""), nullable=f.name not in never_empty)
+        for f in schema
+    )
 
 
 def _masks_applied(table: pa.Table) -> pa.Table:

@@ -39,7 +39,7 @@ FORMATS = {
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str], metadata: Mapping[str, str]) -> None:
     """Write the whole file or none of it."""
-    write_chunks([to_arrow(frame)], Path(path), metadata)
+    write_chunks([to_arrow(frame)], Path(path).expanduser(), metadata)
 
 
 def output_format(path: Path) -> str:
@@ -54,6 +54,15 @@ def output_format(path: Path) -> str:
 def write_chunks(chunks: Iterable[pa.Table], path: Path, metadata: Mapping[str, str]) -> None:
     """Write one or more tables of one schema as one file."""
     kind = output_format(path)
+    try:
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+        _write(chunks, path, metadata, kind)
+    except OSError as error:
+        cause = error.strerror or error
+        raise StelnetError(f"{path} was not written: {cause}. Make room, or choose another place.") from None
+
+
+def _write(chunks: Iterable[pa.Table], path: Path, metadata: Mapping[str, str], kind: str) -> None:
     with _unseen_until_complete(path) as sink, ExitStack() as stack:
         if compressor := COMPRESSORS.get(path.suffix.lower()):
             sink = stack.enter_context(compressor.open(sink, "wb"))
@@ -132,7 +141,8 @@ def _write_parquet(chunks: Iterable[pa.Table], sink: IO[bytes], metadata: Mappin
 
     chunks = iter(chunks)
     first = next(chunks)
-    schema = first.schema.with_metadata({**metadata, **_notes_for_readers(first.schema, metadata)})
+    notes = {**metadata, **_notes_for_readers(first.schema, metadata)}
+    schema = pa.schema([field.with_nullable(True) for field in first.schema], notes)
     # Measured floats neither repeat nor compress, and trying costs more than the rest of the writing.
     floats = {field.name for field in schema if pa.types.is_floating(field.type)}
     options = {
@@ -142,7 +152,7 @@ def _write_parquet(chunks: Iterable[pa.Table], sink: IO[bytes], metadata: Mappin
     }
     with pq.ParquetWriter(sink, schema, **options) as writer:
         for chunk in itertools.chain([first], chunks):
-            writer.write_table(chunk)
+            writer.write_table(pa.table(chunk.columns, schema=schema))
 
 
 def _notes_for_readers(schema: pa.Schema, metadata: Mapping[str, str]) -> dict[str, str]:
