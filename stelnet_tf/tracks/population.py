@@ -6,6 +6,7 @@ from scipy.ndimage import gaussian_filter
 from stelnet_tf.errors import StelnetError
 from stelnet_tf.saved.stellar import TrackPrior
 from stelnet_tf.tracks.grid import FIELDS, TrackGrid
+from stelnet_tf.tracks.observing import ERROR_USUAL_MAX, observe
 from stelnet_tf.tracks.priors import feh_density, imf_per_dex
 from stelnet_tf.tracks.reading import ZAMS_EEP
 
@@ -83,3 +84,18 @@ def _cell_chances(grid: TrackGrid, prior: TrackPrior, flatten: float) -> np.ndar
     chance = np.zeros(longest.shape)
     chance[tuple(cell)] = weight / weight.sum()
     return chance
+
+
+def simulate_survey(grid: TrackGrid, prior: TrackPrior, count: int, rng: np.random.Generator) -> np.ndarray:
+    """[10, count]: the rows of OBSERVED, then the true log age and log mass.
+
+    The stars are spread over the HR diagram by their observed values alone. Each truth is therefore a
+    fair draw from its star's posterior, as a test of calibration requires.
+    """
+    stars = draw_stars(grid, prior, max(100 * count, 100_000), rng, flatten=0.8)
+    observed, weight, _ = observe(stars, rng)
+    usual = ~(observed[4:] > ERROR_USUAL_MAX).any(axis=0)
+    stars, observed, weight = stars[usual], observed[:, usual], weight[usual]
+    weight /= crowding(observed[0], observed[1], weight) ** 0.8
+    chosen = rng.choice(len(stars), count, p=weight / weight.sum())
+    return np.vstack([observed, stars["log_age"], stars["log_mass"]], dtype="f4")[:, chosen]
