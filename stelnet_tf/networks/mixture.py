@@ -20,7 +20,7 @@ MASS_UNIT = 0.25  # dex per unit of output
 
 
 class Phase(NamedTuple):
-    """One phase's outputs: six of shape [members, components, stars], then four of [members, stars]."""
+    """One phase's outputs: six of shape [members, components, stars], then five of [members, stars]."""
 
     log_weight: Tensor
     age: Tensor
@@ -32,9 +32,10 @@ class Phase(NamedTuple):
     outlier_logit: Tensor  # no track of this phase passes within the error bars
     edge_logit: Tensor  # the star lies at a limit of the grid
     log_mean_weight: Tensor  # of the training stars observed like this one
+    feh_pull: Tensor  # the mean of the true [Fe/H] less the measured, in error bars
 
 
-PER_COMPONENT, PER_PHASE = 6, 4
+PER_COMPONENT, PER_PHASE = 6, 5
 
 
 def encode(observed: Tensor) -> Tensor:
@@ -109,7 +110,10 @@ def build_network(spec: MixtureNetwork) -> keras.Model:
 
 def decode(raw: Tensor) -> Phase:
     count = (raw.shape[1] - PER_PHASE) // PER_COMPONENT
-    logit, age, mass, age_sd, mass_sd, slant = (raw[:, i * count : (i + 1) * count] for i in range(6))
+    # One split, since the gradients of many slices would each fill a whole tensor.
+    cuts = [count * (i + 1) for i in range(PER_COMPONENT)]
+    logit, age, mass, age_sd, mass_sd, slant, rest = ops.split(raw, cuts, axis=1)
+    *logarithms, feh_pull = ops.unstack(rest, axis=1)
     return Phase(
         ops.log_softmax(logit, axis=1),
         age,
@@ -117,7 +121,7 @@ def decode(raw: Tensor) -> Phase:
         ops.clip(age_sd - 1.5, -7.0, 1.0),
         ops.clip(mass_sd - 3.0, -7.0, 1.0),
         0.9995 * ops.tanh(slant),
-        *(4 * raw[:, PER_COMPONENT * count + i] for i in range(PER_PHASE)),
+        *[*(4 * x for x in logarithms), feh_pull],
     )
 
 

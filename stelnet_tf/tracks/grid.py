@@ -50,9 +50,10 @@ class TrackGrid:
         return start + along * (end - start), (end - start)[:, 0]
 
     def lifetimes(self) -> np.ndarray:
-        """[3, masses]: log mass, and log age at the ZAMS and at the end, for the tracks nearest solar."""
-        log_age = self.values[np.abs(self.feh).argmin(), ..., 0]
-        table = np.stack([self.log_mass, log_age[:, ZAMS_EEP - 1], np.fmax.reduce(log_age, axis=1)])
+        """[4, masses]: log mass; log age at the ZAMS and at the end, nearest solar; the latest end."""
+        solar, log_age = np.abs(self.feh).argmin(), self.values[..., 0]
+        ends = np.fmax.reduce(log_age, axis=2)
+        table = np.stack([self.log_mass, log_age[solar, :, ZAMS_EEP - 1], ends[solar], np.fmax.reduce(ends)])
         return table[:, np.isfinite(table).all(axis=0)]
 
 

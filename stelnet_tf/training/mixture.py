@@ -9,7 +9,7 @@ from keras import ops
 from pydantic import Field
 
 from stelnet_tf.networks.layers import Tensor, export_weights, randomise
-from stelnet_tf.networks.mixture import PHASES, build_network, decode, encode, log_densities
+from stelnet_tf.networks.mixture import PHASES, Phase, build_network, decode, encode, log_densities
 from stelnet_tf.saved.stellar import MixtureNetwork, TrackPrior
 from stelnet_tf.tracks.ages import to_probit
 from stelnet_tf.tracks.grid import TrackGrid
@@ -21,6 +21,7 @@ from stelnet_tf.training.trainer import Batch, all_gpus, fit
 OUTLIERS_DRAWN = 0.08
 MAX_WEIGHT = 20.0
 JOINT_SHARE = 0.3  # the marginals, which most users quote, count for more than the ridge between them
+TILTED_SHARE = 0.35
 
 
 class MixtureRecipe(Recipe):
@@ -39,8 +40,8 @@ def posterior_loss(network: keras.Model, batch: Batch) -> Tensor:
     Giants, outliers and improbable phases then count as often as they are drawn.
     """
     rows = ops.transpose(batch["rows"], (1, 2, 0))
-    observed, (age, mass, pre_ms, log_weight, outlier, edge) = rows[:, :8], ops.unstack(rows[:, 8:], axis=1)
-    raw = network(encode(observed))
+    age, mass, pre_ms, log_weight, outlier, edge, feh_pull = ops.unstack(rows[:, 8:], axis=1)
+    raw = network(encode(rows[:, :8]))
     phases = [decode(raw[name]) for name in PHASES]
 
     def own(pre: Tensor, post: Tensor) -> Tensor:
@@ -49,20 +50,25 @@ def posterior_loss(network: keras.Model, batch: Batch) -> Tensor:
     def cross_entropy(truth: Tensor, logit: Tensor) -> Tensor:
         return ops.softplus(logit) - truth * logit
 
-    def surprise(densities: tuple[Tensor, ...]) -> Tensor:
+    def surprise(phase: Phase) -> Tensor:
         # Rooted past the tails, where a single star could otherwise throw a whole step.
-        nats = [-ops.logsumexp(density, axis=1) for density in densities]
+        nats = [-ops.logsumexp(x, axis=1) for x in log_densities(phase, age[:, None], mass[:, None])]
         of_age, of_mass, of_both = (ops.minimum(x, 2 * ops.sqrt(8 * ops.maximum(x, 8.0)) - 8) for x in nats)
-        return of_age + of_mass + JOINT_SHARE * of_both
+        # Age is scored again under a prior tilted by exp(-age), for the young tail that clusters need.
+        log_tilt = ops.logsumexp(phase.log_weight - phase.age + ops.exp(2 * phase.log_age_sd) / 2, axis=1)
+        tilt = ops.stop_gradient(ops.exp(ops.minimum(-age - log_tilt, math.log(MAX_WEIGHT))))
+        of_ages = (1 - TILTED_SHARE) * of_age + TILTED_SHARE * tilt * (of_age + log_tilt)
+        return of_ages + of_mass + JOINT_SHARE * of_both
 
     log_mean = own(*(phase.log_mean_weight for phase in phases))
     weight = ops.stop_gradient(ops.exp(ops.minimum(log_weight - log_mean, math.log(MAX_WEIGHT))))
     pre_odds, post_odds = (phase.log_evidence - ops.stop_gradient(phase.log_mean_weight) for phase in phases)
     scores = (
-        own(*(surprise(log_densities(phase, age[:, None], mass[:, None])) for phase in phases))
+        own(*map(surprise, phases))
         + 2 * cross_entropy(pre_ms, pre_odds - post_odds)
         + 0.2 * cross_entropy(outlier, own(*(phase.outlier_logit for phase in phases)))
         + 0.1 * cross_entropy(edge, own(*(phase.edge_logit for phase in phases)))
+        + 0.5 * (feh_pull - own(*(phase.feh_pull for phase in phases))) ** 2
     )
     # Its value is zero; its gradient moves the learnt mean until the weights average 1.
     normaliser = 0.1 * (1 - weight) * (log_mean - ops.stop_gradient(log_mean))
@@ -89,6 +95,7 @@ def train_mixture(recipe: MixtureRecipe, grid: TrackGrid, checkpoints: Path | No
             np.log(weight + 1e-30),
             outlier,
             _at_edge(truth, grid),
+            np.nan_to_num((truth["feh"] - observed[2]) / observed[6]).clip(-6, 6),
         ]
         return {"rows": np.stack([*observed, *labels], axis=1, dtype="f4").reshape(batch_size, members, -1)}
 

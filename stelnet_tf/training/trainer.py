@@ -21,7 +21,7 @@ from stelnet_tf.training.recipes import Schedule
 from stelnet_tf.training.soap import Soap
 
 Batch = Mapping[str, Tensor]  # each with the batch's rows first, which is how devices share them
-ROUND_STEPS = 50
+ROUND_STEPS = 80
 CHECKPOINT_SECONDS = 30.0
 
 log = logging.getLogger("stelnet_tf")
