@@ -70,9 +70,9 @@ class SpectrumNetwork(Record):
     kernel: int = Field(ge=1, le=33)
     width: Width
     detail_pixels: float = Field(0, ge=0, le=100)  # adds a channel of what is narrower than this; 0: none
-    heads: dict[Label, Heads] = {}
-    scatter: dict[Label, Positive] = {}  # rms miss on held-out spectra, which every error includes
-    unconstrained: list[Label] = []  # labels that came out no better than a constant guess
+    heads: dict[Label, Heads] = Field(default_factory=dict)
+    scatter: dict[Label, Positive] = Field(default_factory=dict)  # rms held-out miss; part of every error
+    unconstrained: list[Label] = Field(default_factory=list)  # no better than a constant guess
 
     @property
     def features(self) -> int:

@@ -1,0 +1,1 @@
+"""Spectra: readers, preparation and synthetic grids. No TensorFlow."""
