@@ -102,7 +102,7 @@ class StarStream:
     def _measured(self) -> Generator[tuple[pa.Table, Measurements]]:
         with about(self._source):
             for chunk in self._chunks:
-                frame = to_frame(chunk.select(self.plan.names))
+                frame = chunk.select(self.plan.names).to_pandas(split_blocks=True, use_threads=False)
                 self.plan.check(frame, ENOUGH_TO_JUDGE)
                 stars = self.plan.measure(frame)
                 step = KDE_ROWS if self.request.kde else max(1, len(chunk))

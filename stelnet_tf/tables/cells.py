@@ -19,13 +19,23 @@ def numbers(column: pd.Series) -> np.ndarray:
     if column.dtype.kind in "fiu":
         plain = isinstance(column.dtype, np.dtype)
         return column.to_numpy(np.float64) if plain else column.to_numpy(np.float64, na_value=np.nan)
-    text = pa.array(column.astype("str"))
+    text = _without_empties(pa.array(column.astype("str")))
     try:
         values = pc.cast(text, pa.float64())
     except pa.ArrowInvalid:
         text = _without_empties(pc.replace_substring(pc.utf8_trim_whitespace(text), "\u2212", "-"))
         values = pc.cast(pc.if_else(pc.match_substring_regex(text, NUMBER), text, "inf"), pa.float64())
     return values.to_numpy(zero_copy_only=False)
+
+
+def all_bytes(text: pa.ChunkedArray) -> bytes:
+    """The cells of a `pa.string()` column end to end. One search of these beats one in each cell."""
+    parts = []
+    for chunk in filter(len, text.chunks):
+        _, offsets, content = chunk.buffers()
+        start, end = np.frombuffer(offsets, np.int32)[[chunk.offset, chunk.offset + len(chunk)]].tolist()
+        parts.append(content[start:end] if end > start else b"")
+    return b"".join(parts)
 
 
 def exact_schema(chunks: Iterable[pa.Table]) -> pa.Schema:
@@ -59,14 +69,19 @@ def with_types(text: pa.Table, schema: pa.Schema) -> pa.Table:
 
 
 def _without_empties(text: pa.Array) -> pa.Array:
-    return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(EMPTY, text.type)), None, text)
+    if (pc.min(pc.binary_length(text)).as_py() or 0) > max(map(len, EMPTY)):
+        return text
+    empty = pc.is_in(pc.ascii_lower(text), pa.array(EMPTY, text.type))
+    return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
 
 
 def _holds(kind: pa.DataType, cells: pa.Array) -> bool:
     try:
+        pc.cast(cells[:100], kind)  # a cast that fails in every cell is slow
         values = pc.cast(cells, kind)
     except pa.ArrowInvalid:
         return False
     if kind == pa.int64():
         return not pc.any(pc.not_equal(pc.cast(values, pa.string()), cells)).as_py()
-    return not pc.any(pc.match_substring_regex(cells, _IDENTIFIER)).as_py()
+    whole = cells.filter(pc.equal(values, pc.floor(values)))
+    return not pc.any(pc.match_substring_regex(whole, _IDENTIFIER)).as_py()

@@ -102,7 +102,10 @@ class Source:
             rows, values = slice(None), numbers(cells)
         if np.count_nonzero(values == values) < at_least:
             return
-        self._check_text(cells, rows, values)
+        _check_text(cells, rows, values)
+        for errors in (frame[column.name] for column in self.companions.values()):
+            if errors.dtype.kind not in "fiu":
+                _check_text(errors, rows, numbers(errors.iloc[rows]))
         self._check_scale(values[(values > PLACEHOLDER) & (values < np.inf)])
         if "p16" in self.companions and "p84" in self.companions:
             self._check_bounds(frame.iloc[rows], values)
@@ -123,17 +126,6 @@ class Source:
         if own.log:
             return cells if column.log else cells * ratio / (10**value * LN10)
         return cells * value * LN10 if column.log else cells * ratio
-
-    def _check_text(self, cells: pd.Series, rows: slice, values: np.ndarray) -> None:
-        unread = np.isinf(values)
-        if cells.dtype.kind == "f" or np.count_nonzero(unread) <= np.count_nonzero(np.isfinite(values)):
-            return
-        texts = cells.iloc[rows][unread].astype("str").unique()
-        if len(texts) > 1 or any(map(str.isdigit, texts[0])):
-            raise StelnetError(
-                f"'{self.column.name}' holds text such as '{texts[0][:40]}'. Write plain numbers, "
-                "with a decimal point and without units, errors or thousands separators."
-            )
 
     def _check_scale(self, values: np.ndarray) -> None:
         log, form = self.column.log, self.form
@@ -180,6 +172,18 @@ class Source:
                 f"'{self.companions['p16'].name}' and '{self.companions['p84'].name}' do not enclose "
                 f"'{self.column.name}'. If they are errors, pass --column {self.form.key}_err=NAME."
             )
+
+
+def _check_text(cells: pd.Series, rows: slice, values: np.ndarray) -> None:
+    unread = np.isinf(values)
+    if cells.dtype.kind == "f" or np.count_nonzero(unread) <= np.count_nonzero(np.isfinite(values)):
+        return
+    texts = cells.iloc[rows][unread].astype("str").unique()
+    if len(texts) > 1 or any(map(str.isdigit, texts[0])):
+        raise StelnetError(
+            f"'{cells.name}' holds text such as {texts[0][:40]!r}. Write plain numbers, "
+            "with a decimal point and without units, errors or thousands separators."
+        )
 
 
 def first_given(first: Any, second: Any) -> Any:

@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from stelnet_tf.errors import StelnetError
+from stelnet_tf.tables.cells import all_bytes
 from stelnet_tf.tables.files import HEAD_BYTES, InputFile
 from stelnet_tf.tables.frames import unit_field
 from stelnet_tf.tables.layout import DECIMAL_COMMA, Layout, find_layout, is_comment, is_rule
-from stelnet_tf.tables.names import NAMED, simplified, split_unit
+from stelnet_tf.tables.names import MEASURED, keys_of, simplified, split_unit
 
 log = logging.getLogger("stelnet_tf")
 BLOCK_BYTES = 2**22
@@ -39,13 +40,14 @@ class DelimitedText:
         self.schema = pa.schema(unit_field(name, pa.string(), unit) for name, unit in pairs)
 
     def chunks(self, *, quiet: bool = False) -> Iterator[pa.Table]:
-        """At least one table. Rows with nothing in them are left out."""
+        """At least one table. Rows of empty cells are left out, unless position alone identifies a star."""
+        nameless = MEASURED.issuperset(keys_of(tuple(self.layout.names)))
         empty = 0
         chunk = None
         for block in self._blocks():
             columns = [self._tidied(name, block[name]) for name in self.layout.names]
             chunk = pa.table(columns, schema=self.schema)
-            if all(column.null_count for column in columns):
+            if not nameless and all(column.null_count for column in columns):
                 chunk = chunk.filter(reduce(pc.or_, map(pc.is_valid, columns)))
                 empty += len(block) - len(chunk)
             self.file.note_progress()
@@ -79,7 +81,7 @@ class DelimitedText:
         options = (
             ReadOptions(column_names=self.schema.names, use_threads=False, block_size=4 * BLOCK_BYTES),
             ParseOptions(delimiter=self.layout.separator, newlines_in_values=True),
-            ConvertOptions(column_types=self.schema),
+            ConvertOptions(column_types=self.schema, strings_can_be_null=True, null_values=[""]),
         )
         with self.file.open() as stream:
             stream.seek(self.offset)
@@ -121,10 +123,12 @@ class DelimitedText:
         return (cells + [""] * width)[:width]
 
     def _tidied(self, name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        cells = pc.utf8_trim_whitespace(cells)
+        content = all_bytes(cells)
+        if not content.isascii() or any(blank in content for blank in b" \t\r\n"):
+            cells = pc.utf8_trim_whitespace(cells)
         if self.layout.decimal_comma:
             grouped = cells.filter(pc.match_substring_regex(cells, r"^[1-9]\d{0,2}\.\d{3}$"))
-            if len(grouped) and simplified(split_unit(name)[0]) in NAMED:
+            if len(grouped) and simplified(split_unit(name)[0]) in MEASURED:
                 raise StelnetError(
                     f"'{name}' holds {grouped[0]} in a file with decimal commas, so the point may "
                     "separate thousands. Save the table without thousands separators."

@@ -14,6 +14,7 @@ from astropy import units
 from astropy.io import fits
 
 from stelnet_tf.errors import StelnetError
+from stelnet_tf.tables.cells import all_bytes
 from stelnet_tf.tables.files import InputFile
 from stelnet_tf.tables.frames import masked_to_arrow, plain, to_astropy, unit_field, unit_of
 
@@ -121,9 +122,11 @@ def write_fits(
 
 
 def _to_hdu(chunk: pa.Table, widths: Mapping[str, int], gaps: set[str]) -> fits.BinTableHDU:
-    table = to_astropy(chunk, gaps)
+    table = to_astropy(chunk.drop_columns(list(widths)), gaps)
     for name, width in widths.items():
-        table[name] = pc.cast(chunk[name].fill_null(""), pa.binary()).to_numpy().astype(f"S{width}")
+        padded = pc.ascii_rpad(chunk[name].fill_null(""), width, "\0")
+        cells = np.frombuffer(all_bytes(padded), f"S{width}")
+        table.add_column(cells, chunk.column_names.index(name), name)
     table.rename_columns(table.colnames, [_ascii(name) for name in table.colnames])
     return fits.table_to_hdu(table, character_as_bytes=True)
 

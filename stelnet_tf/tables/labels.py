@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stelnet_tf.errors import StelnetError
+from stelnet_tf.tables.cells import EMPTY
 from stelnet_tf.tables.columns import Source
 from stelnet_tf.tables.matching import Header, header_of
 from stelnet_tf.tables.physics import SOLAR_TEFF
@@ -40,16 +41,28 @@ class Labels:
 
 @np.errstate(all="ignore")
 def read_labels(frame: pd.DataFrame, columns: Mapping[str, str] | None = None) -> Labels:
+    frame = _without_predictions(frame, columns or {})
     header = header_of(frame, columns)
     bare = [name for name, key in header.keys if key == "age"]
     if bare and not header.source("age") and "age_gyr" not in header.choices:
         raise StelnetError(
             f"'{bare[0]}' has no unit. Rename it 'age_gyr', 'age_myr' or 'log_age' (years), or pass "
-            f"--column age_gyr={bare[0]}."
+            f"--column age_gyr={bare[0]}. To ignore it, pass --column age_gyr= alone."
         )
-    mass, age = (_label(frame, header.source(quantity)) for quantity in ("mass", "age"))
+    sources = header.sources(POSSIBLE)
+    mass, age = (_label(frame, sources.get(quantity)) for quantity in POSSIBLE)
     _check_against_teff(frame, header, mass[0])
     return Labels(*mass, *age, _text(frame, header, "name"), _text(frame, header, "system"))
+
+
+def _without_predictions(frame: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
+    """In a table that `predict` wrote, the percentiles are a model's, and are labels only on request."""
+    if "log_mass_model_err" not in frame:
+        return frame
+    stems = [stem for stem in ("mass", "age_gyr") if f"{stem}_p50" not in columns.values()]
+    predicted = [f"{stem}_p{percent}" for stem in stems for percent in (16, 50, 84)]
+    own = frame.drop(columns=predicted, errors="ignore")
+    return own.rename(columns={f"{name}_input": name for name in predicted})
 
 
 def _label(frame: pd.DataFrame, source: Source | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -88,4 +101,6 @@ def _text(frame: pd.DataFrame, header: Header, key: str) -> np.ndarray:
     name = header.identifier(key)
     if name is None:
         return np.full(len(frame), "")
-    return frame[name].astype("str").fillna("").str.strip().to_numpy(dtype=str)
+    # Stars are grouped by these, so a dash must not name a system, nor a no-break space split one.
+    cells = frame[name].astype("str").fillna("").str.normalize("NFKC").str.strip()
+    return np.array(cells.mask(cells.str.lower().isin(EMPTY), "").tolist(), str)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from stelnet_tf.errors import StelnetError
 from stelnet_tf.tables.cells import NUMBER
-from stelnet_tf.tables.names import NAMED, simplified, split_unit
+from stelnet_tf.tables.names import MEASURED, NAMED, simplified, split_unit
 
 SEPARATORS = (",", ";", "\t", "|", " ")
 SEARCHED_LINES = 60
@@ -42,7 +42,8 @@ def find_layout(lines: list[str]) -> Layout:
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip().startswith("#")
+    """Also the frame around a table that TOPCAT printed, or that was copied from Markdown."""
+    return line.lstrip().startswith(("#", "+--", "```"))
 
 
 def is_rule(cells: list[str]) -> bool:
@@ -63,16 +64,13 @@ def _headers(lines: list[str], comments: list[int], plain: list[int]) -> Iterato
         for number, cells in rows.items():
             fits = len(cells) > 1 and (not plain or len(cells) == widths.most_common(1)[0][0])
             bare = number in plain
-            known = sum(simplified(split_unit(cell)[0]) in NAMED for cell in cells if len(cell) < 40)
-            if not fits and (separator == " " or not bare or len(cells) < 2):
-                known = 0  # prose may mention Teff
+            known = sum(simplified(split_unit(cell)[0]) in MEASURED for cell in cells if len(cell) < 40)
+            maybe_prose = not fits and (separator == " " or not bare or len(cells) < 2)
+            sure = known > 0 and not maybe_prose
             words = sum(bool(cell) and not re.match(NUMBER, cell.replace(",", ".")) for cell in cells)
             named = fits and words > 1 and words == sum(map(bool, cells))
-            yield (
-                (known > 0, known > 0 and fits, named, bare, separator != " ", known, fits),
-                separator,
-                number,
-            )
+            rank = sure, sure and fits, named, bare, known > 1, separator != " ", known * sure, fits
+            yield rank, separator, number
 
 
 def _units(names: list[str], rows: list[list[str]]) -> tuple[list[str], int]:

@@ -1,6 +1,7 @@
 """Which column gives which quantity. Where names and units leave a doubt, the user decides."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -13,6 +14,13 @@ from stelnet_tf.tables.names import COMPANIONS, FORMS, NAMED, NAMED_WITH_UNIT, F
 from stelnet_tf.tables.units import UnknownUnitError, interpret, is_blank, units_of
 
 Pairs = tuple[tuple[Any, str], ...]
+
+
+class RivalColumnsError(StelnetError):
+    """Several columns for one key. Its arguments are the doubt and the option that settles it."""
+
+    def __str__(self) -> str:
+        return "{}. Keep one, or choose with {}.".format(*self.args)
 
 
 class Header:
@@ -31,6 +39,19 @@ class Header:
             found = self._value(quantity)
             self._sources[quantity] = found and Source(*found, self._companions(*found))
         return self._sources[quantity]
+
+    def sources(self, quantities: Iterable[str]) -> dict[str, Source]:
+        """Those of the quantities that the table gives. One message names every choice left to make."""
+        found, doubts = {}, []
+        for quantity in quantities:
+            try:
+                found[quantity] = self.source(quantity)
+            except RivalColumnsError as error:
+                doubts.append(error.args)
+        if doubts:
+            causes, options = zip(*dict.fromkeys(doubts), strict=True)
+            raise RivalColumnsError("; ".join(causes), " ".join(options))
+        return {quantity: source for quantity, source in found.items() if source}
 
     def identifier(self, key: str) -> Any:
         """The `name` or `system` column, or None."""
@@ -57,9 +78,9 @@ class Header:
 
     def _only(self, found: list[Any], key: str) -> Any:
         if len(found) > 1:
-            raise StelnetError(
-                f"{' and '.join(map(repr, found))} could each give {key}. Keep one, or choose it with "
-                f"--column {key}={found[0]}."
+            option = shlex.quote(f"{key}={found[0]}")
+            raise RivalColumnsError(
+                f"{' and '.join(map(repr, found))} could each give {key}", f"--column {option}"
             )
         return found[0] if found else None
 
@@ -83,6 +104,8 @@ class Header:
         unsure = self._free({key for key, named in NAMED_WITH_UNIT.items() if named is form})
         if form.quantity == "radius":  # a cone search adds a radius in arcseconds
             sure = [name for name in sure if not self.units[name] or self._unit_fits(name, form)]
+            if len(sure) > 1 and self._free({"lumflame"}):  # Gaia's FLAME gives both or neither
+                sure = [name for name in sure if not simplified(name).endswith("flame")]
         return sure + [name for name in unsure if self.units[name] and self._unit_fits(name, form)]
 
     def _unit_fits(self, name: Any, form: Form) -> bool:

@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
+from xml.etree import ElementTree
 
 import pandas as pd
 import pyarrow as pa
@@ -36,6 +37,7 @@ DAMAGE = (
     EOFError,
     OSError,
     csv.Error,
+    ElementTree.ParseError,
     zlib.error,
     lzma.LZMAError,
     zipfile.BadZipFile,
@@ -52,6 +54,10 @@ def read_table(source: Any) -> pd.DataFrame:
             return to_frame(pa.concat_tables(read_chunks(file)))
     if hasattr(source, "colnames"):
         return to_frame(from_astropy(source.table[[source.index]] if hasattr(source, "table") else source))
+    if getattr(getattr(source, "dtype", None), "names", None):  # such as the data of a FITS extension
+        from astropy.table import Table
+
+        return read_table(Table(source))
     if isinstance(source, pa.Table):
         return to_frame(source)
     if isinstance(source, Mapping | pd.Series):
@@ -95,7 +101,7 @@ def _chunks(file: InputFile, typed: bool) -> Iterator[pa.Table]:
     elif head.startswith(b"SIMPLE  ="):
         from stelnet_tf.tables.fits import read_fits
 
-        yield from read_fits(file)
+        yield from map(_masks_applied, read_fits(file))
     elif kind and not (kind == "ascii.ecsv" and ".csv" in file.path.suffixes):
         table = _read_with_astropy(file, kind)
         for start in range(0, max(1, len(table)), CHUNK_ROWS):
@@ -119,7 +125,9 @@ def _read_with_astropy(file: InputFile, kind: str) -> pa.Table:
     with warnings.catch_warnings(action="ignore"):
         if kind == "votable":
             return from_astropy(Table.read(io.BytesIO(content), format=kind, use_names_over_ids=True))
-        return from_astropy(Table.read(content.decode("utf-8-sig").splitlines(), format=kind, guess=False))
+        options = {"fill_values": [("", "0"), ("null", "0")]} if kind == "ascii.ecsv" else {}  # Gaia's null
+        lines = content.decode("utf-8-sig").splitlines()
+        return from_astropy(Table.read(lines, format=kind, guess=False, **options))
 
 
 def _parquet_chunks(file: InputFile) -> Iterator[pa.Table]:
@@ -127,7 +135,7 @@ def _parquet_chunks(file: InputFile) -> Iterator[pa.Table]:
 
     with file.open() as stream:
         parquet = pq.ParquetFile(stream, buffer_size=2**18, pre_buffer=False)
-        schema, done = _with_stored_units(parquet.schema_arrow), 0
+        schema, done = _with_stored_units(parquet.schema_arrow, parquet.metadata.metadata or {}), 0
         size = max(1, min(CHUNK_ROWS, CHUNK_CELLS // max(1, len(schema))))
         for batch in parquet.iter_batches(size, use_threads=False):
             done += len(batch)
@@ -137,14 +145,17 @@ def _parquet_chunks(file: InputFile) -> Iterator[pa.Table]:
             yield _masks_applied(schema.empty_table())
 
 
-def _with_stored_units(schema: pa.Schema) -> pa.Schema:
-    """astropy and pandas each keep units in their own part of a Parquet file's metadata."""
+def _with_stored_units(schema: pa.Schema, notes: Mapping[bytes, bytes]) -> pa.Schema:
+    """pandas, astropy and VOParquet each keep units in their own part of a Parquet file's metadata."""
     units = (schema.pandas_metadata or {}).get("attributes", {}).get("units", {})
-    if stored := (schema.metadata or {}).get(b"table_meta_yaml"):
+    if stored := notes.get(b"table_meta_yaml"):
         from astropy.table.meta import get_header_from_yaml
 
         columns = get_header_from_yaml(stored.decode().splitlines())["datatype"]
         units = {column["name"]: column.get("unit", "") for column in columns}
+    if stored := notes.get(b"IVOA.VOTable-Parquet.content"):
+        fields = ElementTree.fromstring(stored).iterfind(".//{*}FIELD")
+        units = {name: field.get("unit", "") for name, field in zip(schema.names, fields, strict=False)}
     described = (schema.pandas_metadata or {}).get("columns", [])
     never_empty = {column["name"] for column in described if re.match(r"u?int\d+$", column["numpy_type"])}
     return pa.schema(
@@ -160,5 +171,6 @@ def _masks_applied(table: pa.Table) -> pa.Table:
         if name != mask.name and mask.type == pa.bool_() and name in table.column_names:
             cells = pc.if_else(table[mask.name], None, table[name])
             position = table.column_names.index(name)
-            table = table.set_column(position, table.field(name), cells).drop_columns(mask.name)
+            table = table.set_column(position, table.field(name).with_nullable(True), cells)
+            table = table.drop_columns(mask.name)
     return table

@@ -10,10 +10,13 @@ import pandas as pd
 
 from stelnet_tf.errors import StelnetError
 from stelnet_tf.tables import physics
-from stelnet_tf.tables.columns import Source
+from stelnet_tf.tables.columns import CHECKED_ROWS, Source
 from stelnet_tf.tables.matching import Header, header_of
 from stelnet_tf.tables.measurements import Measurements
 from stelnet_tf.tables.names import NAMED
+
+# The fewest stars, and the least gap in log L, that show a luminosity and a radius to be at odds.
+COMPARED_STARS, DISCORD_DEX = 10, 0.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class ColumnPlan:
         """Stop if a column with at least this many values contradicts its name."""
         for source in self.sources.values():
             source.check(frame, at_least)
+        if len(frame) >= COMPARED_STARS and self.sources.keys() >= {"teff", "lum", "radius"}:
+            self._check_radius(frame.iloc[:: max(1, len(frame) // CHECKED_ROWS)], at_least)
 
     @np.errstate(all="ignore")
     def measure(self, frame: pd.DataFrame) -> Measurements:
@@ -65,6 +70,20 @@ class ColumnPlan:
             arrays = [np.where(invalid, np.nan, array) for array in arrays]
         return Measurements(*[*arrays, invalid])
 
+    def _check_radius(self, frame: pd.DataFrame, at_least: int) -> None:
+        """The log L of giants would pass for L, and a planet's radius for its star's, if taken alone."""
+        teff, lum, radius = (self.sources[quantity] for quantity in ("teff", "lum", "radius"))
+        implied = physics.log_l_from_radius(radius.linear(frame)[:2], teff.linear(frame)[:2])[0]
+        gaps = np.abs(lum.logarithmic(frame)[0] - implied)
+        gaps = gaps[np.isfinite(gaps)]
+        if len(gaps) >= max(COMPARED_STARS, at_least) and np.quantile(gaps, 0.2) > DISCORD_DEX:
+            other = "lum" if lum.column.log else "log_l"
+            raise StelnetError(
+                f"'{lum.column.name}' and '{radius.column.name}' disagree by {np.median(gaps):.1f} dex in "
+                f"luminosity. If the first is really {other}, pass --column {other}={lum.column.name}; "
+                "if the second is not the star's radius in Rsun, pass --column radius= to ignore it."
+            )
+
 
 def match_columns(
     frame: pd.DataFrame, columns: Mapping[str, str] | None = None, *, at_least: int = 1
@@ -73,9 +92,9 @@ def match_columns(
     header = header_of(frame, columns)
     wanted = ["teff", "lum", "radius", "feh", "logg"]
     if any(key == "fbol" for _, key in header.keys) or "fbol" in header.choices:
-        partners = [quantity for quantity in ("theta", "parallax") if header.source(quantity)]
+        partners = header.sources(("theta", "parallax"))
         wanted += [*partners, "fbol"] if partners and header.source("fbol") else []
-    sources = {quantity: source for quantity in wanted if (source := header.source(quantity))}
+    sources = header.sources(wanted)
     if not sources.keys() & {"teff", "theta"}:
         raise _no_teff(header)
     if not sources.keys() & {"lum", "radius", "parallax"}:

@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import lzma
 import os
 import re
 import warnings
@@ -17,6 +18,7 @@ import pyarrow.compute as pc
 
 from stelnet_tf.errors import StelnetError
 from stelnet_tf.paths import atomic
+from stelnet_tf.tables.cells import all_bytes
 from stelnet_tf.tables.files import COMPRESSORS
 from stelnet_tf.tables.frames import (
     as_text,
@@ -65,7 +67,9 @@ def write_chunks(chunks: Iterable[pa.Table], path: Path, metadata: Mapping[str, 
 def _write(chunks: Iterable[pa.Table], path: Path, metadata: Mapping[str, str], kind: str) -> None:
     with _unseen_until_complete(path) as sink, ExitStack() as stack:
         if compressor := COMPRESSORS.get(path.suffix.lower()):
-            sink = stack.enter_context(compressor.open(sink, "wb"))
+            # Digits hardly repeat: higher levels take several times as long, for a tenth less space.
+            level = {"preset" if compressor is lzma else "compresslevel": 1}
+            sink = stack.enter_context(compressor.open(sink, "wb", **level))
         if kind in ("csv", "tsv"):
             write_csv(chunks, sink, "," if kind == "csv" else "\t")
         elif kind == "ecsv":
@@ -84,7 +88,7 @@ def write_csv(chunks: Iterable[pa.Table], sink: IO[bytes], separator: str = ",")
     """Arrow's writer quotes every text cell, numbers kept as text included; this quotes where it must."""
     for number, chunk in enumerate(chunks):
         if number == 0:
-            names = _quoted(pa.array(chunk.column_names), separator).to_pylist()
+            names = _quoted(pa.chunked_array([chunk.column_names]), separator).to_pylist()
             sink.write(f"{separator.join(names)}\n".encode())
         cells = [_csv_cells(column, separator) for column in chunk.columns]
         rows = pc.binary_join_element_wise(*cells, separator, null_handling="replace").combine_chunks()
@@ -117,10 +121,11 @@ def _csv_cells(cells: pa.ChunkedArray, separator: str) -> pa.ChunkedArray:
     return as_text(cells) if is_number(cells.type) else _quoted(as_text(cells), separator)
 
 
-def _quoted(text: Any, separator: str) -> Any:
-    needed = pc.match_substring_regex(text, f'^#|["\r\n{separator}]')
-    if not pc.any(needed).as_py():
+def _quoted(text: pa.ChunkedArray, separator: str) -> pa.ChunkedArray:
+    content = all_bytes(text)
+    if not any(special in content for special in f'#"\r\n{separator}'.encode()):
         return text
+    needed = pc.match_substring_regex(text, f'^#|["\r\n{separator}]')
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
     return pc.if_else(needed, quoted, text)
 

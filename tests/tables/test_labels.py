@@ -65,5 +65,17 @@ def test_one_impossible_label_is_dropped_and_counted(caplog):
     assert (found[1:3].name.tolist(), found[1:3].system.tolist()) == (["", "b"], ["", ""])
 
 
+def test_a_models_own_results_are_labels_only_on_request():
+    table = {"mass": 1.0, "mass_p16_input": 0.9, "mass_p84_input": 1.2, "log_mass_model_err": 0.01}
+    table |= {f"{stem}_p{p}": p / 10 for stem in ("mass", "age_gyr") for p in (16, 50, 84)}
+    np.testing.assert_allclose(np.ravel(astuple(labels(table))[:4]), [1, 0.1, 0.2, NAN])
+    assert np.ravel(astuple(labels(table, age_gyr="age_gyr_p50"))[3:6]) == pytest.approx([5, 3.4, 3.4])
+
+
+def test_systems_are_whole_names_and_a_dash_is_none():
+    found = labels({"mass": 1.0, "System": ["AI Phe", "AI\xa0Phe", "-", "N/A", "007"]})
+    assert found.system.tolist() == ["AI Phe", "AI Phe", "", "", "007"]
+
+
 def test_a_table_without_labels_gives_nan():
     assert np.isnan(astuple(labels({"teff": [5772, 5000], "stage": "RGB"}))[:6]).all()

@@ -60,6 +60,8 @@ def test_identifiers_that_a_number_would_change_stay_text(read, ids):
         "# teff, lum, feh, logg\n" + CLEAN + "# end\n",
         "# " + CLEAN,
         "sep=;\n" + SEMICOLONS,
+        f"```csv\n{CLEAN}```\n",
+        "+------+----+\n" + CLEAN.replace(",", "|").replace("lum\n", "lum\n+------+----+\n"),
         CLEAN.replace(",", " , "),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", "\t").replace(".", ","),
@@ -88,6 +90,8 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(read, content):
         (CLEAN.replace("1.25", "1,25"), "Line 2 has 5 cells"),
         (CLEAN.replace("b,", '"b,'), "Line 3 .* quote"),
         ("teff teff_err lum\n5772 50 1\n5000 1\n4000 50 1\n", "Line 3 has 2 cells"),
+        ("name teff lum\nHD 1 5772 1\nHD 2 5000 1\n", "Line 2 has 4 cells"),
+        ("teff,lum,lum_err\n5772,1,5%\n5000,1,3%\n", "'lum_err' holds text such as '5%'"),
         ("teff;lum\n5772;1.234\n5000;0,5\n", "thousands"),
         ('teff,lum\n"5,772",1.5\n', "thousands"),
         ("teff,lum,teff\n5772,1,5000\n", "could each give teff"),
@@ -102,6 +106,16 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(read, content):
 def test_a_doubtful_file_gets_a_message_that_names_the_cause(read, content, cause):
     with pytest.raises(StelnetError, match=cause):
         measure(read(content))
+
+
+def test_an_empty_row_keeps_its_place_where_nothing_else_identifies_a_star(read):
+    frame = read("teff,e_teff,lum\n5772,50,1\n,,\n\n5000,50,1\n")
+    np.testing.assert_array_equal(measure(frame).teff, [5772, np.nan, 5000])
+
+
+def test_headings_over_groups_of_columns_are_not_the_header(read):
+    frame = read("Temperature,,Luminosity,\nteff,teff_err,lum,lum_err\n5772,50,1,0.1\n")
+    assert measure(frame).teff_err.tolist() == [50]
 
 
 def test_vizier_text_gives_its_units(read):
@@ -147,6 +161,23 @@ def test_what_astropy_writes_keeps_its_units_masks_and_ids(tmp_path, name, kind)
     stars = measure(frame)
     assert frame["id"].tolist() == [3312744219987686145, pd.NA]
     np.testing.assert_allclose([stars.teff, stars.log_l], [[5772, np.nan], [0, 1]], atol=1e-9)
+
+
+def test_masks_in_columns_of_their_own_and_structured_arrays(tmp_path):
+    watts().write(tmp_path / "a.fits", serialize_method="data_mask")
+    np.testing.assert_array_equal(measure(read_table(tmp_path / "a.fits")).teff, [5772, np.nan])
+    Table({"teff": [5772.0], "lum": [10.0]}).write(tmp_path / "b.fits")
+    assert measure(read_table(fits.getdata(tmp_path / "b.fits"))).log_l.tolist() == [1]
+
+
+@pytest.mark.filterwarnings("ignore:.*Invalid unit string")
+def test_voparquet_gives_its_units(tmp_path):
+    units = {"Teff": "K", "Lum": "dex(solLum)"}
+    metadata = {name: {"unit": unit, "ucd": "phys", "utype": "none"} for name, unit in units.items()}
+    Table({"Teff": [5772.0], "Lum": [0.5]}).write(
+        tmp_path / "a.parquet", format="parquet.votable", metadata=metadata
+    )
+    assert measure(read_table(tmp_path / "a.parquet")).log_l.tolist() == [0.5]
 
 
 def test_fits_with_text_rows_scaled_integers_and_arrays(tmp_path):

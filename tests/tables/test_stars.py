@@ -26,6 +26,8 @@ def measured(table, **columns):
         {"Teff (K)": 5000, "Teff err (K)": 100, "L [Lsun]": 10, "e_L": 1},
         {"Teff": 5000, "e_Teff": 80, "E_Teff": 120, "logL": 1, "e_logL": 0.1 * DEX},
         {"Teff": 5000, "b_Teff": 4950, "B_Teff": 5150, "Lum-Flame": 10, "b_Lum-Flame": 9, "B_Lum-Flame": 11},
+        {"Teff": 5000, "b_Teff_x": 4950, "B_Teff_xa": 5150, "Lum": 10, "s_Lum": 1},
+        {"Teff": 5000, "e_Teff": 100, "s_Teff": 7, "Lum": 10, "sigma_Lum": 1},
         {"teff_gspphot": 5000, "teff_gspphot_lower": 4900, "teff_gspphot_upper": 5100}
         | {"lum_flame": 10, "lum_flame_lower": 9.5, "lum_flame_upper": 11.5},
         {"teff_val": 5000, "teff_percentile_lower": 4900, "teff_percentile_upper": 5100}
@@ -51,6 +53,11 @@ def test_every_spelling_gives_the_same_star(table):
         ({"teff": 5772, "lum": 1, "feh": 7.5}, "cannot be feh"),
         ({"teff": 5772, "lum": 1, "log_l": 0}, "--column lum=lum"),
         ({"teff": 5772, "teff_gspphot": 5700, "lum": 1}, "could each give teff"),
+        (
+            {"teff_gspphot": 1, "teff_gspspec": 1, "lum": 1, "[Fe/H]": 0, "[M/H]": 0},
+            r"--column teff=teff_gspphot --column 'feh=\[Fe/H\]'",
+        ),
+        ({"teff": 4800, "lum": np.linspace(1.6, 1.8, 10), "radius": 10}, "--column log_l=lum"),
         ({"teff": 5772, "L": 1, "R": 12.3}, "No luminosity.*--column log_l=NAME"),
         ({"teff": 5772, "lum": 4.7 * u.mag}, "unit 'mag'"),
         ({"teff": ["5772 K", "5000 K"], "lum": 1}, "text such as '5772 K'"),
@@ -60,6 +67,11 @@ def test_every_spelling_gives_the_same_star(table):
 def test_nothing_is_guessed(table, cause):
     with pytest.raises(StelnetError, match=cause):
         measured(table)
+
+
+@pytest.mark.parametrize("errors", [{"b_[Fe/H]": -0.2, "B_[Fe/H]": 0.0}, {"sigma_[Fe/H]": 0.1}])
+def test_brackets_that_are_no_unit(errors):
+    assert measured({"teff": 5772, "lum": 1, "[Fe/H]": -0.1} | errors).feh_err == pytest.approx([0.1])
 
 
 def test_choices_override_names():
