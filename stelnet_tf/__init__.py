@@ -1,7 +1,45 @@
 """Stellar masses and ages with full Bayesian posteriors, in microseconds."""
 
+import importlib
 import os
+from typing import TYPE_CHECKING, Any
 
 # TensorFlow reads these once, on import; without them it fills stderr with start-up notes.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+
+if TYPE_CHECKING:
+    from stelnet_tf.errors import StelnetError
+    from stelnet_tf.evaluation.evaluate import evaluate
+    from stelnet_tf.examples import example
+    from stelnet_tf.models.loading import load
+    from stelnet_tf.posterior.prior_change import Prior
+    from stelnet_tf.systems.coeval import coeval
+    from stelnet_tf.training.train import train
+    from stelnet_tf.transfer.finetune import finetune
+
+__all__ = ["Prior", "StelnetError", "coeval", "evaluate", "example", "finetune", "load", "train"]
+
+# Imported on first use, so that `stelnet --help` answers at once.
+_HOMES = {
+    "Prior": "posterior.prior_change",
+    "StelnetError": "errors",
+    "coeval": "systems.coeval",
+    "evaluate": "evaluation.evaluate",
+    "example": "examples",
+    "finetune": "transfer.finetune",
+    "load": "models.loading",
+    "train": "training.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("stelnet-tf")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'stelnet_tf' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from stelnet_tf.cli import spectra
 from stelnet_tf.cli.options import add_column_option, add_model_option, columns_from
+from stelnet_tf.cli.priors import add_prior_arguments, prior_from
 from stelnet_tf.errors import StelnetError
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         star.add_argument(
             f"--{key.replace('_', '-')}-err", type=float, metavar="X", help="its one-sigma error"
         )
+    add_prior_arguments(parser)
     spectra.add_predict_arguments(parser)
 
 
@@ -56,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
     from stelnet_tf.zoo import resolve
 
     args.output = None if args.output == Path("-") else args.output
-    request, saved = Request(columns_from(args), None, args.kde), resolve(args.model)
+    request, saved = Request(columns_from(args), prior_from(args), args.kde), resolve(args.model)
     if saved.config.network.kind == "spectrum":
         _predict_spectra(args, request, saved)
         return 0

@@ -38,5 +38,8 @@ class Model:
 
         return publish(self.saved, repo, version, private=private, dry_run=dry_run, include=include)
 
+    def __reduce__(self) -> tuple[type, tuple[SavedModel]]:
+        return type(self), (self.saved,)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.config.label}>"

@@ -2,19 +2,24 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
+import pandas as pd
 from keras import ops
 from pydantic import Field
 
 from stelnet_tf.networks.layers import Tensor, export_weights, randomise
 from stelnet_tf.networks.mixture import PHASES, Phase, build_network, decode, encode, log_densities
+from stelnet_tf.saved.config import ModelConfig
+from stelnet_tf.saved.folder import SavedModel
 from stelnet_tf.saved.stellar import MixtureNetwork, TrackPrior
 from stelnet_tf.tracks.ages import to_probit
 from stelnet_tf.tracks.grid import TrackGrid
 from stelnet_tf.tracks.observing import observe
 from stelnet_tf.tracks.population import draw_stars
+from stelnet_tf.training.carried import OUTPUTS, carried_tables
 from stelnet_tf.training.recipes import Recipe, Schedule
 from stelnet_tf.training.trainer import Batch, all_gpus, fit
 
@@ -73,6 +78,20 @@ def posterior_loss(network: keras.Model, batch: Batch) -> Tensor:
     # Its value is zero; its gradient moves the learnt mean until the weights average 1.
     normaliser = 0.1 * (1 - weight) * (log_mean - ops.stop_gradient(log_mean))
     return ops.sum(ops.mean(weight * scores + normaliser, axis=1))
+
+
+def train_mixture_model(fields: dict[str, Any], tracks: pd.DataFrame, checkpoints: Path | None) -> SavedModel:
+    recipe, grid = MixtureRecipe.parse(fields), TrackGrid.from_table(tracks)
+    tables, valid_range = carried_tables(grid, recipe.prior, min(recipe.stars, 4_000_000), recipe.seed)
+    config = ModelConfig(
+        **recipe.config_fields(),
+        inputs=["teff", "log_l", "feh", "logg"],
+        outputs=OUTPUTS,
+        network=recipe.network,
+        prior=recipe.prior,
+        valid_range=valid_range,
+    )
+    return SavedModel(config, tables | train_mixture(recipe, grid, checkpoints))
 
 
 def train_mixture(recipe: MixtureRecipe, grid: TrackGrid, checkpoints: Path | None) -> dict[str, np.ndarray]:

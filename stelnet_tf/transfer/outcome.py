@@ -20,7 +20,14 @@ if TYPE_CHECKING:
 
 
 class NotImprovedError(StelnetError):
-    """Tuning did not beat the base model on held-out stars."""
+    """Tuning did not beat the base model on held-out stars. `outcome` holds its scores."""
+
+    def __init__(self, outcome: "Outcome") -> None:
+        super().__init__(
+            "Tuning did not beat the base model on held-out stars, so no model was saved. "
+            "Check the labels, or keep it anyway with --force (force=True)."
+        )
+        self.outcome = outcome
 
 
 @dataclass(frozen=True)
@@ -34,10 +41,7 @@ class Outcome:
     def save(self, folder: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the model, its card, the out-of-fold predictions and their figure to a new folder."""
         if not (self.improved or force):
-            raise NotImprovedError(
-                "Tuning did not beat the base model on held-out stars, so no model was saved. "
-                "Check the labels, or keep it anyway with --force (force=True)."
-            )
+            raise NotImprovedError(self)
         with tempfile.TemporaryDirectory() as scratch:
             write_table(self.out_of_fold, Path(scratch, "out_of_fold.csv"), {})
             save_figure(self.plot(), Path(scratch, "held_out.png"))

@@ -1,0 +1,52 @@
+"""Fine-tune a model on calibrators: stars of known mass or age, or spectra of known Teff or [Fe/H]."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from stelnet_tf.cli.options import add_column_option, columns_from
+
+log = logging.getLogger("stelnet_tf")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="tables of calibrators")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER", help="a new folder")
+    parser.add_argument("--base", metavar="NAME", help="the model to start from (default: the recipe's, or mist)")
+    parser.add_argument("--recipe", metavar="FILE", help="settings as TOML, or a shipped recipe's name")
+    parser.add_argument("--force", action="store_true", help="save the model even if it is no better")
+    add_column_option(parser)
+    parser.add_argument("--weights", type=float, nargs="+", metavar="W", help="one for each file (default: 1)")
+    parser.add_argument(
+        "--unfreeze", metavar="N", help="also tune the last N feature layers, or `all` (default: 0)"
+    )
+    parser.add_argument("--folds", type=int, metavar="K", help="of the cross-validation (default: 4)")
+    parser.add_argument("--repeats", type=int, metavar="N", help="of the cross-validation")
+    parser.add_argument(
+        "--even-spread", action="store_true", default=None, help="train on stars spread evenly over the label"
+    )
+    parser.add_argument("--seed", type=int)
+
+
+def run(args: argparse.Namespace) -> int:
+    from stelnet_tf.transfer.finetune import finetune
+    from stelnet_tf.transfer.outcome import NotImprovedError
+
+    options = {name: getattr(args, name) for name in ("weights", "unfreeze", "folds", "repeats", "even_spread", "seed")}
+    try:
+        outcome = finetune(
+            args.files,
+            base=args.base,
+            output=args.output,
+            recipe=args.recipe,
+            force=args.force,
+            columns=columns_from(args) or None,
+            **options,
+        )
+    except NotImprovedError as error:
+        print(error.outcome.report)
+        log.error("stelnet: %s", error)
+        return 1
+    print(outcome.report)
+    log.info("Saved the model in %s. Use it with --model %s.", args.output, args.output)
+    return 0

@@ -1,0 +1,26 @@
+"""Train a model from a recipe. Run the same command again to resume after a stop."""
+
+import argparse
+import logging
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("recipe", help="a TOML file, or the name of a shipped one, such as mist")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER", help="a new folder")
+    parser.add_argument(
+        "--tracks",
+        "--grid",
+        dest="data",
+        type=Path,
+        metavar="PATH",
+        help="MIST tracks, or synthetic spectra (default: what `stelnet fetch` has downloaded)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from stelnet_tf.training.train import train
+
+    model = train(args.recipe, args.output, data=args.data)
+    logging.getLogger("stelnet_tf").info("Saved %s in %s.", model.config.label, args.output)
+    return 0

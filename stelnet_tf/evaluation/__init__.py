@@ -1,0 +1,1 @@
+"""Scoring models against stars of known mass or age."""

@@ -1,0 +1,93 @@
+"""One model under one prior: the compiled ways from observations to mixtures and summaries."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+import tensorflow as tf
+
+from stelnet_tf.posterior.compiled import Chunked
+from stelnet_tf.posterior.flags import Flag
+from stelnet_tf.posterior.inputs import Observations
+from stelnet_tf.posterior.mixture import Array, Layout, Mixture
+from stelnet_tf.posterior.prior_change import Prior
+from stelnet_tf.posterior.summaries import COLUMNS, histograms, summarise
+from stelnet_tf.saved.folder import SavedModel
+from stelnet_tf.tracks.observing import OBSERVED
+
+UNIVERSE_GYR = 13.8
+UNCONSTRAINED_SHARE = 0.51  # of the prior, inside a 68% interval that is three quarters as wide
+LIKELY_PHASE = 0.1
+MAX_STRAIN = 4.0
+
+
+class Notes(NamedTuple):
+    """What a network tells beside the mixture. The first three are [phases, stars]."""
+
+    poor_fit: Array
+    grid_edge: Array
+    feh_pull: Array
+    strain: Array  # [stars]: under a changed prior, the mean squared sigmas from the components' centres
+
+
+Network = Callable[[Array], tuple[Mixture, Notes]]
+
+
+class Inference:
+    def __init__(
+        self, network: Network, layout: Layout, saved: SavedModel, chunk: int, prior: Prior | None = None
+    ) -> None:
+        self.network, self.layout, self.saved, self.chunk = network, layout, saved, chunk
+        self.prior = prior or Prior()
+
+        def numbers(observed: Array) -> tuple[Array, Notes]:
+            mixture, notes = network(observed)
+            return summarise(mixture, layout), notes
+
+        def compiled(function: Callable) -> Chunked:
+            return Chunked(function, len(OBSERVED), chunk, jit=self.prior.weight is None)
+
+        self.mixtures = compiled(network)
+        self.histograms = compiled(lambda observed: histograms(network(observed)[0], layout))
+        self._numbers = compiled(numbers)
+
+    def under(self, prior: Prior) -> Self:
+        from stelnet_tf.posterior.reweighting import Reweighting
+
+        reweighting = Reweighting(prior, self.saved, self.layout)
+
+        def network(observed: Array) -> tuple[Mixture, Notes]:
+            mixture, notes = self.network(observed)
+            mixture, strain = reweighting(mixture)
+            return mixture, notes._replace(strain=strain)
+
+        chunk = self.chunk // 4 if prior.changes_density else self.chunk
+        return type(self)(network, reweighting.layout, self.saved, chunk, prior)
+
+    def summary(self, stars: Observations) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers [COLUMNS, stars] and the flags that they raise, whether or not a star has an answer."""
+        numbers, notes = self._numbers(stars.values)
+        column = dict(zip(COLUMNS, numbers, strict=True))
+        p_pre = column["p_pre_ms"]
+        flags = Flag.BIMODAL.where(np.abs(p_pre - 0.5) < 0.5 - LIKELY_PHASE)
+        flags |= Flag.GRID_EDGE.where(over_phases(notes.grid_edge, p_pre) > 0.3)
+        misfit = Flag.PRIOR_CONFLICT if self.prior.phase else Flag.POOR_FIT
+        flags |= misfit.where(over_phases(notes.poor_fit, p_pre) > 0.5)
+        flags |= Flag.PRIOR_CONFLICT.where(~(notes.strain < MAX_STRAIN))
+        if self.layout.age_limits is None:
+            return numbers, flags | Flag.OLDER_THAN_UNIVERSE.where(column["age_gyr_p50"] > UNIVERSE_GYR)
+        low, high = self.layout.age_limits
+        if self.prior.flat_in_log_age:
+            share = np.log(column["age_gyr_p84"] / column["age_gyr_p16"]) / math.log(high / low)
+        else:
+            share = (column["age_gyr_p84"] - column["age_gyr_p16"]) / (high - low)
+        return numbers, flags | Flag.AGE_UNCONSTRAINED.where(share > UNCONSTRAINED_SHARE)
+
+
+def over_phases(note: np.ndarray, p_pre: np.ndarray) -> np.ndarray:
+    return p_pre * note[0] + (1 - p_pre) * note[1]
+
+
+def no_notes(observed: Array) -> Notes:
+    return Notes(*[tf.zeros_like(observed[:2])] * 3, tf.zeros_like(observed[0]))

@@ -1,0 +1,88 @@
+"""A user's change to a model's prior. No TensorFlow."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from stelnet_tf.errors import StelnetError
+
+MAX_SLOPE = 6.0
+NARROWEST = 1.01  # the ratio of an age range's ends
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prior:
+    """Whatever is left out stays as the model has it.
+
+    phase: "pre" or "post", the side of the ZAMS on which the stars are known to be.
+    age_gyr: the youngest and oldest age; either may be None.
+    flat_in_log_age: in place of flat in age.
+    imf_slope: alpha of one power law (Salpeter's is 2.35), or two, for below and above the model's break.
+    weight: a function of arrays `(age_gyr, mass)` that multiplies the prior density.
+    """
+
+    phase: Literal["pre", "post"] | None = None
+    age_gyr: tuple[float | None, float | None] | None = None
+    flat_in_log_age: bool = False
+    imf_slope: float | tuple[float, float] | None = None
+    weight: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
+
+    def __post_init__(self) -> None:
+        if self.phase not in (None, "pre", "post"):
+            raise StelnetError(f"The phase is {self.phase!r}. Give 'pre' or 'post'.")
+        if self.weight is not None and not callable(self.weight):
+            raise StelnetError("The prior's weight must be a function of (age_gyr, mass).")
+        if self.age_gyr is not None:
+            if np.shape(self.age_gyr) != (2,):
+                raise StelnetError(f"The age range is {self.age_gyr!r}. Give (youngest, oldest) in Gyr.")
+            ends = tuple(None if end is None else float(end) for end in self.age_gyr)
+            object.__setattr__(self, "age_gyr", ends)
+            if not 0 <= self._range()[0] * NARROWEST < self._range()[1]:
+                raise StelnetError(
+                    f"The age range is {self.age_gyr}. Give the youngest age, then one at least 1% older."
+                )
+        if self.imf_slope is not None:
+            slopes = np.atleast_1d(np.asarray(self.imf_slope, float))
+            if slopes.shape not in ((1,), (2,)) or not np.all((slopes >= 0) & (slopes <= MAX_SLOPE)):
+                raise StelnetError(
+                    f"The IMF slope is {self.imf_slope}. Give one or two from 0 to {MAX_SLOPE:g}, "
+                    "as alpha in dN/dm = m^-alpha: Salpeter's is 2.35."
+                )
+            object.__setattr__(self, "imf_slope", (float(slopes[0]), float(slopes[-1])))
+
+    def __bool__(self) -> bool:
+        return self != Prior()
+
+    @property
+    def changes_density(self) -> bool:
+        return self != Prior(phase=self.phase)
+
+    def age_limits(self, model_limits: tuple[float, float]) -> tuple[float, float]:
+        low, high = max(self._range()[0], model_limits[0]), min(self._range()[1], model_limits[1])
+        if not low * NARROWEST < high:
+            raise StelnetError(
+                f"The age range {self.age_gyr} lies outside the model's, {model_limits[0]:g} to "
+                f"{model_limits[1]:g} Gyr. Give it in Gyr."
+            )
+        return low, high
+
+    def describe(self) -> str:
+        parts = [
+            self.phase and f"{self.phase}-ZAMS",
+            self.age_gyr and "age {:g} to {:g} Gyr".format(*self._range()),
+            self.flat_in_log_age and "flat in log age",
+            self.imf_slope and "IMF slope " + " and ".join(f"{x:g}" for x in dict.fromkeys(self.slopes)),
+            self.weight and f"times {getattr(self.weight, '__name__', 'a function')}",
+        ]
+        return "; ".join(str(part) for part in parts if part)
+
+    @property
+    def slopes(self) -> tuple[float, ...]:
+        return self.imf_slope if isinstance(self.imf_slope, tuple) else ()
+
+    def _range(self) -> tuple[float, float]:
+        low, high = self.age_gyr or (None, None)
+        return low or 0.0, math.inf if high is None else high
