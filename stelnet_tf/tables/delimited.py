@@ -104,7 +104,7 @@ class DelimitedText:
                 for cells in reader:
                     if len(cells) == width and not (cells[0].startswith("-") and is_rule(cells)):
                         yield cells
-                    elif cells and not is_comment(cells[0]):
+                    elif separator.join(cells).strip(" ") and not is_comment(cells[0]):
                         yield self._fitted(cells, line + 1)
                     line = self.layout.first_line + reader.line_num
             except csv.Error as error:

@@ -17,6 +17,7 @@ from stelnet_tf.errors import StelnetError
 from stelnet_tf.tables.cells import all_bytes
 from stelnet_tf.tables.files import InputFile
 from stelnet_tf.tables.frames import masked_to_arrow, plain, to_astropy, unit_field, unit_of
+from stelnet_tf.tables.units import result_unit
 
 BLOCK_BYTES = 2**23
 RECORD = 2880
@@ -106,7 +107,8 @@ def write_fits(
         header = _to_hdu(schema.empty_table(), widths, gaps).header
         header["NAXIS2"] = rows
         for number, field in enumerate(schema, 1):
-            if unit_of(field):
+            # FITS has no dex, and astropy would warn of it at each reading of a result.
+            if unit_of(field) and not unit_of(field) == result_unit(field.name) == "dex":
                 header[f"TUNIT{number}"] = _fits_unit(unit_of(field))
         header.update(
             {key if len(key) <= 8 else f"HIERARCH {key}": _ascii(text) for key, text in metadata.items()}

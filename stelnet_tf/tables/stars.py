@@ -53,11 +53,14 @@ class ColumnPlan:
             invalid[:] |= bad if rows is None else bad & rows
             return value, error
 
-        teff, log_l = read("teff"), read("lum", log=True)
+        teff = read("teff")
         if "theta" in self.sources:
             rows = np.isnan(teff[0])
             derived = physics.teff_with_error(read("theta", rows=rows), read("fbol", rows=rows))
             teff = _filled(teff, derived, rows)
+        # The TIC gives a luminosity of 0 where it has no Teff: such a star is missing, not invalid.
+        excused = np.isnan(teff[0]) & ~invalid & ("lum" in self.sources)
+        log_l = read("lum", log=True)
         if "radius" in self.sources:
             rows = np.isnan(log_l[0])
             log_l = _filled(log_l, physics.log_l_from_radius(read("radius", rows=rows), teff), rows)
@@ -68,7 +71,7 @@ class ColumnPlan:
         arrays = [*teff, *log_l, *read("feh", log=True), *read("logg", log=True)]
         if invalid.any():
             arrays = [np.where(invalid, np.nan, array) for array in arrays]
-        return Measurements(*[*arrays, invalid])
+        return Measurements(*[*arrays, invalid & ~excused])
 
     def _check_radius(self, frame: pd.DataFrame, at_least: int) -> None:
         """The log L of giants would pass for L, and a planet's radius for its star's, if taken alone."""

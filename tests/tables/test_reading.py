@@ -109,7 +109,7 @@ def test_a_doubtful_file_gets_a_message_that_names_the_cause(read, content, caus
 
 
 def test_an_empty_row_keeps_its_place_where_nothing_else_identifies_a_star(read):
-    frame = read("teff,e_teff,lum\n5772,50,1\n,,\n\n5000,50,1\n")
+    frame = read("teff,e_teff,lum\n5772,50,1\n,,\n\n  \n5000,50,1\n")
     np.testing.assert_array_equal(measure(frame).teff, [5772, np.nan, 5000])
 
 

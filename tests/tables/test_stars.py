@@ -116,6 +116,10 @@ def test_a_bad_cell_spoils_its_own_row_alone(bad, rows, row):
     assert frame.equals(before)
 
 
+def test_a_star_without_teff_is_missing_whatever_else_it_holds():
+    assert measured({"teff": [None, 5000, 5000], "lum": [0, 0, 1]}).invalid.tolist() == [False, True, False]
+
+
 def test_absent_errors_stay_absent_and_zero_stays_zero():
     stars = measured({"teff": 5772, "teff_err": [0, None], "lum": 1})
     np.testing.assert_array_equal([stars.teff_err, stars.log_l_err], [[0, np.nan], [np.nan, np.nan]])
