@@ -24,6 +24,7 @@ from stelnet_tf.spectra.spectrum import UnusableSpectrumError
 log = logging.getLogger("stelnet_tf")
 CHUNK = 1000
 EXPLAINED = 10  # spectra whose trouble is spelt out; the flags tell of the rest
+BLEND_KELVIN = 75
 MAX_BLUR = 2.0  # the networks read blur from the lines to about 30%, so they refuse only a clear case
 
 
@@ -42,6 +43,7 @@ class SpectrumModel(Model):
         self.heads = {label: FrozenHeads(label, head, features, saved) for label, head in spec.heads.items()}
         self.grid = Envelope.load(saved, "grid", settings.pixels)
         self.calibrators = Envelope.load(saved, "calibrators", settings.pixels) if spec.heads else None
+        self.calibrated = {label: saved.array(f"{label}_head.calibrated", (2,)) for label in spec.heads}
 
     def predict(
         self,
@@ -89,13 +91,23 @@ class SpectrumModel(Model):
         table.attrs["units"] = {name: "K" if "teff" in name else "dex" for name in COLUMNS + INTERNAL_COLUMNS}
         return SpectrumPosterior(table, samples, self.preparer.centres[window], prepared)
 
-    def estimates(self, prepared: np.ndarray) -> tuple[dict[Label, np.ndarray], np.ndarray]:
-        """By label, each head's estimate (untuned: each member's), [heads, spectra]; and the blur."""
+    def example_spectrum(self, teff: float = 3200) -> pd.DataFrame:
+        """A simulated spectrum to try the model on: a noiseless blend of those it knows near this Teff."""
+        known = (self.calibrators or self.grid).members()
+        distance = np.abs(self.estimates(known)[0]["teff"].mean(axis=0) - teff)
+        if not distance.min() < 2 * BLEND_KELVIN:
+            raise StelnetError(f"{self.config.name} knows no spectrum near {teff:g} K. See its valid range.")
+        blend = np.average(known, axis=0, weights=np.exp(-0.5 * (distance / BLEND_KELVIN) ** 2))
+        flux = 1 + blend if self.spec.preparation.continuum_angstrom else np.exp(blend)
+        return pd.DataFrame({"wavelength": self.preparer.centres[self.preparer.window], "flux": flux})
+
+    def estimates(self, prepared: np.ndarray) -> tuple[dict[Label, np.ndarray], dict[str, np.ndarray]]:
+        """Each head's estimate (untuned: each member's), [heads, spectra]; and the networks' own answers."""
         features, answers = self.ensemble(prepared)
         found = {
             label: self.heads[label](features) if label in self.heads else answers[label] for label in LABELS
         }
-        return found, answers["blur"].mean(axis=0)
+        return found, {name: values.mean(axis=0) for name, values in answers.items()}
 
     def _sample(
         self, sources: list[tuple[str, Any]], options: ReadOptions
@@ -124,18 +136,22 @@ class SpectrumModel(Model):
 
     def _judge(self, prepared: np.ndarray) -> tuple[pd.DataFrame, dict[Label, np.ndarray]]:
         """The numbers and flags of prepared spectra, and the estimates behind them."""
-        estimates, blur = self.estimates(prepared)
+        estimates, answers = self.estimates(prepared)
         scatter = self.spec.scatter
         results = pd.concat(
             [estimate(label, estimates[label], scatter.get(label, 0)) for label in LABELS], axis=1
         )
         unlike = self.calibrators.excludes(prepared) if self.calibrators else np.ones(len(prepared), bool)
         refusal = np.select(
-            [unlike & self.grid.excludes(prepared), blur > MAX_BLUR], ["off_grid", "low_resolution"], ""
+            [unlike & self.grid.excludes(prepared), answers["blur"] > MAX_BLUR],
+            ["off_grid", "low_resolution"],
+            "",
         )
-        for label, (low, high) in self.config.valid_range.items():
-            if label in self.heads:
-                unlike |= (results[f"{label}_p84"] < low) | (results[f"{label}_p16"] > high)
+        # Beyond their calibrators the heads level off, so only the networks' own answer shows a K dwarf.
+        for label, (low, high) in self.calibrated.items():
+            unlike |= (answers[label] < low) | (answers[label] > high)
+            low, high = self.config.valid_range.get(label, (-np.inf, np.inf))
+            unlike |= (results[f"{label}_p84"] < low) | (results[f"{label}_p16"] > high)
         always = [f"{label}_unconstrained" for label in self.spec.unconstrained]
         flags = np.where(unlike, ";".join(["outside_calibration", *always]), ";".join(always))
         refused = refusal != ""

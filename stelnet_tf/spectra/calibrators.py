@@ -89,7 +89,11 @@ def _labels(
     plan.check(frame)
     measured, table = plan.measure(frame), pd.DataFrame(index=range(len(frame)))
     if measured.invalid.any():
-        log.warning("Left out %d row(s) with an impossible label or error.", measured.invalid.sum())
+        log.warning(
+            "Left out %d row(s) whose label or error is impossible or no plain number; the first is row %d.",
+            measured.invalid.sum(),
+            measured.invalid.argmax() + 1,
+        )
     for name in IDENTITIES:
         cells = _column(frame, (columns or {}).get(name) or name)
         table[name] = "" if cells is None else _texts(cells)

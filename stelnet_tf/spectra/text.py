@@ -46,7 +46,7 @@ def read_text(text: str) -> Found:
     )
     first, cells = next(rows, (0, []))
     units = ["", ""]
-    if cells and not _is_number(cells[places[0]]) and cells[places[0]].lower() not in EMPTY:
+    if cells and not any(_is_number(cells[p]) for p in places) and cells[places[0]].lower() not in EMPTY:
         units = [cells[place].strip("()[]-") for place in places]
         first, cells = next(rows, (0, []))
     if not cells:

@@ -9,6 +9,7 @@ from stelnet_tf.spectra.spectrum import Spectrum, UnusableSpectrumError
 STEP_KMS = 1.0
 BROADEST_LINE_KMS = 150.0
 MIN_CORRELATION = 0.3  # chance reaches about 0.2 in a window of 45 Angstrom
+RIVAL_PEAK = 0.67  # of the highest; a second peak above this leaves the velocity in doubt
 
 
 def radial_velocity(spectrum: Spectrum, *templates: Spectrum, max_kms: float = 300.0) -> float:
@@ -26,6 +27,8 @@ def radial_velocity(spectrum: Spectrum, *templates: Spectrum, max_kms: float = 3
     if best[peak] < MIN_CORRELATION or peak in (0, 2 * lags):
         raise UnusableSpectrumError("off_grid", f"Its lines match no template within {max_kms:g} km/s.")
     before, top, after = best[peak - 1 : peak + 2]
+    if len(signal.find_peaks(best, height=RIVAL_PEAK * top, prominence=top / 3)[0]) > 1:
+        raise UnusableSpectrumError("off_grid", "Its lines fit several velocities, as a binary's do.")
     offset = (before - after) / (2 * (before - 2 * top + after))
     return float(np.expm1((peak + offset - lags) * step) * LIGHT_KMS)
 

@@ -1,6 +1,7 @@
 """Fine-tuning a model of spectra on real stars, with its convolutions frozen (Bello-Garcia et al. 2023)."""
 
 import logging
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,10 +31,15 @@ from stelnet_tf.transfer.spectral_scores import HeldOut, held_out
 
 log = logging.getLogger("stelnet_tf")
 LIKE_QUANTILE, LIKE_MARGIN = 0.95, 1.25  # of the calibrators' distances from one another
+BEYOND = {"teff": 50, "feh": 0.1}  # past the untuned answers for the calibrators, a spectrum is flagged
+PLENTY = 1000  # held-out estimates, after which further splits tell little more
+QUIET_FEATURES = 0.3  # of the mean spread: a feature that hardly varies is not magnified without bound
 
 
 class SpectrumTransfer(TransferRecipe):
     repeats: int = Field(20, ge=1, le=200)
+    # With a few dozen stars, one split into outer folds decides the score and the errors by luck.
+    splits: int = Field(5, ge=1, le=20)
     teff: HeadRecipe = HeadRecipe(gate=0.01)
     feh: HeadRecipe = HeadRecipe(gate=0.05)
     schedule: Schedule = Schedule(steps=800, learning_rate=0.03)
@@ -41,12 +47,23 @@ class SpectrumTransfer(TransferRecipe):
     copies: int = Field(16, ge=0, le=64)
     slope: float = Field(0.06, ge=0, le=1)
     blur_pixels: float = Field(1.8, ge=0, le=100)
-    signal_to_noise: float = Field(100, gt=0)
-    answers_weight: float = Field(2, ge=0)  # of the base's own answers, beside its features
+    signal_to_noise: float = Field(200, gt=0)
+    answers_weight: float = Field(0.5, ge=0)  # of the base's own answers, beside its features
+    beyond_grid: bool = False  # also use labels outside the base's valid range
     columns: dict[str, str] = Field(default_factory=dict)
     wavelength_unit: str | None = None
     medium: str | None = None
     resolving_power: float | None = None
+
+    def each_split(self, label: Label, rows: int) -> list[TransferRecipe]:
+        """The first split's heads become the model. The others only score, so a few repeats serve."""
+        repeats = getattr(self, label).repeats or self.repeats
+        return [
+            self.model_copy(
+                update={"seed": self.seed + split, "repeats": min(repeats, 4) if split else repeats}
+            )
+            for split in range(min(self.splits, math.ceil(PLENTY / rows)))
+        ]
 
 
 def tune_spectral(base: SpectrumModel, sources: Sequence[Any], options: dict[str, Any]) -> Outcome:
@@ -55,29 +72,35 @@ def tune_spectral(base: SpectrumModel, sources: Sequence[Any], options: dict[str
         {"name": f"{base.config.name}-tuned", **options, "base": base.config.label}
     )
     reading = ReadOptions(recipe.wavelength_unit, recipe.medium, recipe.resolving_power)
-    stars = read_calibrators(sources, base.preparer, base.config.valid_range, reading, recipe.columns)
+    allowed = {} if recipe.beyond_grid else base.config.valid_range
+    stars = read_calibrators(sources, base.preparer, allowed, reading, recipe.columns)
     prepared = base.preparer.normalise(stars.flux)
     features, feature_weights = _features(base, stars, prepared, recipe)
     untuned, results = base.estimates(prepared)[0], []
     for label in _labels_to_tune(stars, recipe.folds):
         rows = np.flatnonzero(stars.table[label].notna())
         table, star = stars.table.iloc[rows], stars.star[rows]
-        heads = tune_heads(
-            label,
-            features[rows],
-            table[label].to_numpy(),
-            _weights(table[f"{label}_err"].to_numpy(), star),
-            star,
-            feature_weights=feature_weights,
-            transfer=recipe,
-            recipe=getattr(recipe, label),
-            schedule=recipe.schedule,
-        )
-        results.append(held_out(label, heads, table[label], star, prepared[rows], untuned[label][:, rows]))
+        splits = [
+            tune_heads(
+                label,
+                features[rows],
+                table[label].to_numpy(),
+                _weights(table[f"{label}_err"].to_numpy(), star),
+                star,
+                feature_weights=feature_weights,
+                transfer=transfer,
+                recipe=getattr(recipe, label),
+                schedule=recipe.schedule,
+            )
+            for transfer in recipe.each_split(label, len(rows))
+        ]
+        results.append(held_out(label, splits, table[label], star, prepared[rows], untuned[label][:, rows]))
     # A label that tuning did not improve stays as the base has it.
     improved = [result for result in results if result.improved]
     model = _tuned_model(base, recipe, stars, prepared, improved or results)
-    out_of_fold = pd.concat([stars.table, *(result.table for result in results)], axis=1)
+    out_of_fold = pd.concat(
+        [stars.table.assign(group=stars.star), *(result.table for result in results)], axis=1
+    )
     out_of_fold = out_of_fold.replace("", np.nan).dropna(axis=1, how="all")
     report = "\n".join(result.report() for result in results)
     return Outcome(model, bool(improved), out_of_fold, report, lambda: plot_held_out(out_of_fold))
@@ -110,10 +133,11 @@ def _features(
     # Real spectra are blurred and noisy already: the copies should vary about them, not be worse on average.
     if recipe.copies:
         features[:, 1:] += plain[:, None] - features[:, 1:].mean(axis=1, keepdims=True)
-    # The answers' weight comes from the grid, so that no calibrator has a say in it.
+    # Weights come from the grid, so that no calibrator has a say in them.
     spread = base.ensemble(base.grid.members())[0].std(axis=0)[: -len(ANSWERS)]
-    answer = recipe.answers_weight * np.linalg.norm(spread) / np.sqrt(len(LABELS))
-    return features, np.r_[np.ones_like(spread), answer * np.isin(ANSWERS, LABELS)].astype("f4")
+    convolved = 1 / (spread + QUIET_FEATURES * spread.mean())
+    answer = recipe.answers_weight * np.linalg.norm(spread * convolved) / np.sqrt(len(LABELS))
+    return features, np.r_[convolved, answer * np.isin(ANSWERS, LABELS)].astype("f4")
 
 
 def _weights(errors: np.ndarray, stars: np.ndarray) -> np.ndarray:
@@ -148,8 +172,11 @@ def _tuned_model(
         dict(base.config.valid_range),
     )
     scores: list[Score] = []
+    answers = base.estimates(prepared)[1]
     for label, result in tuned.items():
         arrays |= result.heads.arrays
+        low, high = np.quantile(answers[label][stars.table[label].notna()], [0, 1])
+        arrays[f"{label}_head.calibrated"] = np.array([low - BEYOND[label], high + BEYOND[label]], "f4")
         heads[label], scatter[label] = result.heads.spec, result.rms["tuned"]
         valid_range[label] = (float(stars.table[label].min()), float(stars.table[label].max()))
         scores += result.scores()

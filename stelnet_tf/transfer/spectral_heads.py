@@ -30,7 +30,7 @@ class HeadRecipe(Record):
     components: Width = 96
     # Each committee takes the one under which its heads do best on their validation folds.
     penalties: list[Annotated[float, Field(ge=0)]] = Field(
-        [3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 1e-1, 1.0], min_length=1, max_length=16
+        [1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1, 1.0], min_length=1, max_length=16
     )
 
 
@@ -68,7 +68,6 @@ def tune_heads(
     schedule: Schedule,
 ) -> TunedHeads:
     """`features` is [rows, copies, features]: each spectrum as observed, then its spoiled copies."""
-    transfer = transfer.model_copy(update={"repeats": recipe.repeats or transfer.repeats})
     plan, penalties = plan_folds(stars, transfer, values), np.array(recipe.penalties, "f4")
     numbers, per_committee = list(dict.fromkeys(plan.committee.tolist())), transfer.repeats * transfer.folds
     trials = Plan(
