@@ -1,0 +1,104 @@
+"""The shipped models of spectra, from Python and from the command line."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from stelnet_tf.cli import main
+from stelnet_tf.errors import StelnetError
+from stelnet_tf.models.spectral import SpectrumModel
+from stelnet_tf.spectra.reading import read_spectrum, read_stack
+from stelnet_tf.spectra.resampling import broaden
+from stelnet_tf.spectra.spectrum import Spectrum
+from stelnet_tf.tables import measure
+from stelnet_tf.zoo import resolve
+
+NUMBERS = ["teff", "teff_err", "feh", "feh_err"]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return SpectrumModel(resolve("phoenix-spex-tl"))
+
+
+@pytest.fixture(scope="module")
+def star(model):
+    return read_spectrum(model.example_spectrum(3300))
+
+
+@pytest.mark.parametrize(
+    ("name", "pinned", "flag"),
+    [
+        ("phoenix-spex", [3393.0, 190.3, 0.531, 0.538], "outside_calibration;feh_unconstrained"),
+        ("phoenix-spex-tl", [3301.0, 73.8, -0.035, 0.164], ""),
+    ],
+)
+def test_outputs_are_pinned(name, pinned, flag, star):
+    row = SpectrumModel(resolve(name)).predict(star).summary().iloc[0]
+    np.testing.assert_array_less(abs(row[NUMBERS].to_numpy(float) - pinned), [1, 1, 0.003, 0.003])
+    assert row["flag"] == flag
+
+
+def test_errors_hold_the_held_out_scatter_beside_the_heads_spread(model, star):
+    posterior = model.predict(star)
+    row = posterior.summary().iloc[0]
+    for label, scatter in model.spec.scatter.items():
+        assert row[f"{label}_p16"] < row[label] - scatter < row[label] + scatter < row[f"{label}_p84"]
+        assert row[f"{label}_model_err"] == pytest.approx(posterior.samples[label].std(), rel=0.4)
+
+
+def test_the_flux_scale_does_not_matter(model, star):
+    fluxes = np.outer([1, 1e-30, 1e30], star.flux)
+    teff = model.predict(wavelength=star.wavelength / 10, flux=fluxes, wavelength_unit="nm").summary()["teff"]
+    assert np.ptp(teff) < 0.1
+
+
+def test_a_bad_spectrum_gets_a_flag_and_no_number_and_stops_nothing(model, star):
+    wave, flux = star.wavelength, star.flux
+    bad = [
+        ("empty", Spectrum(wave, np.nan * flux)),
+        ("no_coverage", star[wave < 18000]),
+        ("low_resolution", star[::4]),
+        ("low_resolution", Spectrum(wave, broaden(flux, 9))),
+        ("off_grid", Spectrum(wave, np.ones_like(flux))),
+        ("off_grid", Spectrum(wave, wave**-4)),
+        ("unreadable", "no-such-file.fits"),
+    ]
+    table = model.predict([*(spectrum for _, spectrum in bad), star]).summary()
+    assert table["flag"].tolist() == [*(flag for flag, _ in bad), ""]
+    assert table.drop(columns=["file", "flag"]).notna().any(axis=1).tolist() == [False] * len(bad) + [True]
+
+
+def test_a_spectrum_unlike_the_calibrators_is_flagged(model):
+    hot = SpectrumModel(resolve("phoenix-spex")).example_spectrum(4450)
+    row = model.predict(hot).summary().iloc[0]
+    assert row["flag"] == "outside_calibration"
+    assert row["teff"] > 4000
+    with pytest.raises(StelnetError, match="knows no spectrum near 9000 K"):
+        model.example_spectrum(9000)
+
+
+def test_with_a_luminosity_the_output_is_a_table_of_stars(model, star):
+    table = model.predict(star).summary()
+    measured = measure(table.assign(lum=0.007))
+    for name in NUMBERS:
+        np.testing.assert_allclose(getattr(measured, name), table[name])
+
+
+def test_the_command_writes_a_table_and_a_figure(model, star, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.savetxt("$a_$.txt", np.c_[star.wavelength / 1e4, star.flux])
+    options = "--model phoenix-spex-tl --wavelength-unit um -o out.csv --plot out.svg"
+    assert main(["predict", "$a_$.txt", "lost.fits", *options.split()]) == 0
+    table = pd.read_csv("out.csv", comment="#")
+    assert table["teff"][0] == pytest.approx(model.predict(star).summary()["teff"][0], abs=0.5)
+    assert table["flag"][1] == "unreadable"
+    assert "$a_$" in (tmp_path / "out.svg").read_text().replace("\\", "")
+
+
+def test_three_forms_of_gl_581_agree(model, data, tmp_path):
+    native = data / "spectra/native/M2.5V_Gl581.fits"
+    found = read_spectrum(native)
+    pd.DataFrame({"wavelength": found.wavelength, "flux": 1e9 * found.flux}).to_csv(tmp_path / "export.csv")
+    binned = next(read_stack(data / "spectra/lowres/observed.npz"))
+    assert np.ptp(model.predict([native, tmp_path / "export.csv", binned]).summary()["teff"].to_numpy()) < 30
