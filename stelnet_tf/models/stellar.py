@@ -31,7 +31,7 @@ class StellarModel(Model):
     def __init__(self, saved: SavedModel) -> None:
         super().__init__(saved)
         self._lock = threading.Lock()
-        self._under = lru_cache(maxsize=8)(lambda prior: self.inference.under(prior))
+        self._under = lru_cache(maxsize=8)(lambda prior, _: self.inference.under(prior))
 
     @cached_property
     def inference(self) -> "Inference":
@@ -80,11 +80,7 @@ class StellarModel(Model):
         from stelnet_tf.posterior.stars import Posterior
 
         with self._lock:
-            if not prior:
-                inference = self.inference
-            else:
-                # A user's function may have changed since it was last seen.
-                inference = self.inference.under(prior) if prior.weight else self._under(prior)
+            inference = self._under(prior, prior.fingerprint()) if prior else self.inference
         return Posterior(inference, self.inference, observations(stars, self.saved), table)
 
     def metadata(self, prior: Prior | None = None) -> dict[str, str]:

@@ -22,8 +22,8 @@ class Chunked:
     on the CPU, where a chunk stays in the cache and no GPU's reduced precision changes the result.
     """
 
-    def __init__(self, function: Callable[[Array], Any], rows: int, chunk: int, *, jit: bool = True) -> None:
-        self._function = tf.function(function, jit_compile=jit, autograph=False)
+    def __init__(self, function: Callable[[Array], Any], rows: int, chunk: int) -> None:
+        self._function = tf.function(function, jit_compile=True, autograph=False)
         self._shape, self._lock = (rows, chunk), threading.Lock()
         self._compiled: Any = None
 

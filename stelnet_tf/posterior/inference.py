@@ -19,16 +19,15 @@ from stelnet_tf.tracks.observing import OBSERVED
 UNIVERSE_GYR = 13.8
 UNCONSTRAINED_SHARE = 0.51  # of the prior, inside a 68% interval that is three quarters as wide
 LIKELY_PHASE = 0.1
-MAX_STRAIN = 4.0
 
 
 class Notes(NamedTuple):
-    """What a network tells beside the mixture. The first three are [phases, stars]."""
+    """What a network tells beside the mixture. All but the last are [phases, stars]."""
 
     poor_fit: Array
     grid_edge: Array
     feh_pull: Array
-    strain: Array  # [stars]: under a changed prior, the mean squared sigmas from the components' centres
+    strain: Array  # [measures, stars]: above 1 where a changed prior leans on the network's tails
 
 
 Network = Callable[[Array], tuple[Mixture, Notes]]
@@ -46,7 +45,7 @@ class Inference:
             return summarise(mixture, layout), notes
 
         def compiled(function: Callable) -> Chunked:
-            return Chunked(function, len(OBSERVED), chunk, jit=self.prior.weight is None)
+            return Chunked(function, len(OBSERVED), chunk)
 
         self.mixtures = compiled(network)
         self.histograms = compiled(lambda observed: histograms(network(observed)[0], layout))
@@ -74,7 +73,7 @@ class Inference:
         flags |= Flag.GRID_EDGE.where(over_phases(notes.grid_edge, p_pre) > 0.3)
         misfit = Flag.PRIOR_CONFLICT if self.prior.phase else Flag.POOR_FIT
         flags |= misfit.where(over_phases(notes.poor_fit, p_pre) > 0.5)
-        flags |= Flag.PRIOR_CONFLICT.where(~(notes.strain < MAX_STRAIN))
+        flags |= Flag.PRIOR_CONFLICT.where(~(notes.strain <= 1).all(axis=0))
         if self.layout.age_limits is None:
             return numbers, flags | Flag.OLDER_THAN_UNIVERSE.where(column["age_gyr_p50"] > UNIVERSE_GYR)
         low, high = self.layout.age_limits
@@ -90,4 +89,4 @@ def over_phases(note: np.ndarray, p_pre: np.ndarray) -> np.ndarray:
 
 
 def no_notes(observed: Array) -> Notes:
-    return Notes(*[tf.zeros_like(observed[:2])] * 3, tf.zeros_like(observed[0]))
+    return Notes(*[tf.zeros_like(observed[:2])] * 3, tf.zeros_like(observed[:1]))

@@ -18,7 +18,7 @@ from stelnet_tf.posterior.distribution import (
     tfd,
 )
 from stelnet_tf.posterior.mixture import LN10, Array, Limits, log_limits, to_coordinate, to_logarithm
-from stelnet_tf.posterior.quantiles import Gaussians, advance, begin
+from stelnet_tf.posterior.quantiles import Gaussians, solve
 
 # Each quantity's place in the event, and the logarithm of its unit unless it is a logarithm itself.
 QUANTITIES = {"age_gyr": (0, 9.0), "log_age": (0, None), "mass": (1, 0.0), "log_mass": (1, None)}
@@ -80,8 +80,7 @@ class Marginal(Base):
         levels = tf.clip_by_value(value, 1e-6, 1 - 1e-6)
         parts = (tf.nn.softmax(self.logits), self.loc, self.scale)
         gaussians = Gaussians(*(tf.experimental.numpy.moveaxis(x, -1, 0) for x in parts))
-        close = 1e-4 * tf.minimum(levels, 1 - levels)
-        found = _search(gaussians, levels, close)
+        found = solve(gaussians, levels)
         return tf.where((value >= 0) & (value <= 1), self._value(found), math.nan)
 
     def _sample_n(self, n: Array, seed: Any = None) -> Array:
@@ -104,11 +103,6 @@ class Marginal(Base):
     def _default_event_space_bijector(self) -> Any:
         linear = [] if self.log_unit is None else [tfb.Exp(), tfb.Scale(LN10), tfb.Shift(-self.log_unit)]
         return tfb.Chain([*linear, age_bijector(self.age_limits)])
-
-
-@tf.function(jit_compile=True, autograph=False, reduce_retracing=True)
-def _search(gaussians: Gaussians, levels: Array, close: Array) -> Array:
-    return advance(gaussians, levels, begin(gaussians, levels), 60, close).point
 
 
 def marginal_of(joint: AgeMassPosterior, quantity: str) -> Marginal:

@@ -69,6 +69,13 @@ class Prior:
             )
         return low, high
 
+    def fingerprint(self) -> bytes:
+        """Changes when the function behind `weight` does, as one that reads a global variable may."""
+        if self.weight is None:
+            return b""
+        age_gyr, mass = np.geomspace(1e-4, 14, 4096), 0.1 * 3000 ** (np.arange(4096) * 0.618034 % 1)
+        return np.asarray(self.weight(age_gyr, mass), float).tobytes()
+
     def describe(self) -> str:
         parts = [
             self.phase and f"{self.phase}-ZAMS",

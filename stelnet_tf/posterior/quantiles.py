@@ -68,7 +68,14 @@ def advance(gaussians: Gaussians, levels: Array, search: Search, steps: int, clo
         return moved, low, high, tf.where(settled | (near & sound & short), 0.0, unfinished)
 
     scale = tf.reduce_sum(gaussians.weight * gaussians.sd, 0)
-    return Search(*tf.while_loop(lambda *_: True, step, tuple(search), maximum_iterations=steps))
+    return Search(*tf.while_loop(_unfinished, step, tuple(search), maximum_iterations=steps))
+
+
+@tf.function(autograph=False, reduce_retracing=True)
+def solve(gaussians: Gaussians, levels: Array) -> Array:
+    """For arrays of any shape, with nothing to compile, and as closely in the tails as in the middle."""
+    close = tf.maximum(1e-3 * tf.minimum(levels, 1 - levels), 2e-6)
+    return advance(gaussians, levels, begin(gaussians, levels), 60, close).point
 
 
 def quantiles(gaussians: Gaussians, levels: Array) -> Array:
@@ -90,7 +97,8 @@ def quantiles(gaussians: Gaussians, levels: Array) -> Array:
         merged = (tf.concat([new, old], -1) for new, old in zip(part, fields, strict=True))
         return tuple(tf.gather(array, place, axis=-1) for array in merged)
 
-    def unfinished(*fields: Array) -> Array:
-        return tf.reduce_max(Search(*fields).open) > 0
+    return tf.while_loop(_unfinished, finish_some, tuple(search), maximum_iterations=MAX_ROUNDS)[0]
 
-    return tf.while_loop(unfinished, finish_some, tuple(search), maximum_iterations=MAX_ROUNDS)[0]
+
+def _unfinished(*fields: Array) -> Array:
+    return tf.reduce_max(Search(*fields).open) > 0

@@ -1,0 +1,1 @@
+"""One age for the stars of a system or cluster."""
