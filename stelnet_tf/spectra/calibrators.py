@@ -48,7 +48,8 @@ def read_calibrators(
     columns: Mapping[str, str] | None = None,
 ) -> Calibrators:
     """Each table names its spectra in the column `file`, or labels the rows of the .npz of its own name."""
-    tables, fluxes = [], []
+    tables = []
+    fluxes: list[np.ndarray] = []
     for source in sources:
         path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
         frame = read_table(path.with_suffix(".csv") if path and is_stack(path) else source)

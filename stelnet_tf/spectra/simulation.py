@@ -116,8 +116,8 @@ class Simulator:
 
         for start, end in population.too_deep:
             if (band := np.flatnonzero((centres > start) & (centres < end))).size:
-                ends = np.clip([band[0] - 1, band[-1] + 1], 0, len(centres) - 1)
-                bridge = np.linspace(*log_flux[:, ends].T, len(band) + 2, axis=1)[:, 1:-1]
+                before, after = np.clip([band[0] - 1, band[-1] + 1], 0, len(centres) - 1)
+                bridge = np.linspace(log_flux[:, before], log_flux[:, after], len(band) + 2, axis=1)[:, 1:-1]
                 log_flux[:, band] += rng.random((len(flux), 1)) * (bridge - log_flux[:, band])
         features = log_flux - broaden(log_flux, FEATURE_PIXELS)
         log_flux += population.feature_error * wobble(2 * FEATURE_PIXELS) * features
@@ -135,4 +135,5 @@ def spoil(
 
 
 def _log_uniform(bounds: tuple[float, float], count: int, rng: np.random.Generator) -> np.ndarray:
-    return np.exp(rng.uniform(*sorted(np.log(bounds)), (count, 1)))
+    low, high = sorted(np.log(bounds))
+    return np.exp(rng.uniform(low, high, (count, 1)))

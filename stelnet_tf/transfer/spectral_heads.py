@@ -70,9 +70,8 @@ def tune_heads(
     """`features` is [rows, copies, features]: each spectrum as observed, then its spoiled copies."""
     plan, penalties = plan_folds(stars, transfer, values), np.array(recipe.penalties, "f4")
     numbers, per_committee = list(dict.fromkeys(plan.committee.tolist())), transfer.repeats * transfer.folds
-    trials = Plan(
-        *(a.repeat(len(penalties), 0) for a in (plan.train, plan.validation, plan.committee)), plan.scored_by
-    )
+    of_trial = np.arange(len(plan.train)).repeat(len(penalties))
+    trials = Plan(plan.train[of_trial], plan.validation[of_trial], plan.committee[of_trial], plan.scored_by)
     size = Heads(count=1, hidden=recipe.hidden, components=recipe.components).weights
     if len(trials.train) * max(size, len(values)) > MAX_WEIGHTS or per_committee > 4096:
         raise StelnetError("These heads would not fit in memory. Lower the folds, repeats or widths.")
