@@ -21,7 +21,9 @@ def run(args: argparse.Namespace) -> int:
 
     if args.report:
         require_unused(args.report)
-    evaluation = evaluate(args.file, args.model, columns=columns_from(args), tracks=args.tracks, seed=args.seed)
+    evaluation = evaluate(
+        args.file, args.model, columns=columns_from(args), tracks=args.tracks, seed=args.seed
+    )
     print(evaluation)
     if args.report:
         evaluation.save_report(args.report)

@@ -12,11 +12,15 @@ log = logging.getLogger("stelnet_tf")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="tables of calibrators")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER", help="a new folder")
-    parser.add_argument("--base", metavar="NAME", help="the model to start from (default: the recipe's, or mist)")
+    parser.add_argument(
+        "--base", metavar="NAME", help="the model to start from (default: the recipe's, or mist)"
+    )
     parser.add_argument("--recipe", metavar="FILE", help="settings as TOML, or a shipped recipe's name")
     parser.add_argument("--force", action="store_true", help="save the model even if it is no better")
     add_column_option(parser)
-    parser.add_argument("--weights", type=float, nargs="+", metavar="W", help="one for each file (default: 1)")
+    parser.add_argument(
+        "--weights", type=float, nargs="+", metavar="W", help="one for each file (default: 1)"
+    )
     parser.add_argument(
         "--unfreeze", metavar="N", help="also tune the last N feature layers, or `all` (default: 0)"
     )
@@ -32,7 +36,10 @@ def run(args: argparse.Namespace) -> int:
     from stelnet_tf.transfer.finetune import finetune
     from stelnet_tf.transfer.outcome import NotImprovedError
 
-    options = {name: getattr(args, name) for name in ("weights", "unfreeze", "folds", "repeats", "even_spread", "seed")}
+    options = {
+        name: getattr(args, name)
+        for name in ("weights", "unfreeze", "folds", "repeats", "even_spread", "seed")
+    }
     try:
         outcome = finetune(
             args.files,

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+from pathlib import Path
 
 from stelnet_tf.errors import StelnetError
 
@@ -22,6 +23,17 @@ def add_column_option(parser: argparse.ArgumentParser) -> None:
         help="read KEY (teff, lum, log_l, radius, feh, logg, teff_err, ...) from the column NAME; "
         "KEY= alone ignores it; may be repeated",
     )
+
+
+def check_outputs(sources: list[str], table: Path | None, plot: Path | None) -> None:
+    from stelnet_tf.tables.files import is_same_file
+    from stelnet_tf.tables.writing import output_format
+
+    for output in filter(None, (table, plot)):
+        if any(is_same_file(source, output) for source in sources):
+            raise StelnetError(f"{output} is the input, which is never overwritten. Choose another name.")
+    if table:
+        output_format(table)
 
 
 def columns_from(args: argparse.Namespace) -> dict[str, str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from stelnet_tf.cli import spectra
-from stelnet_tf.cli.options import add_column_option, add_model_option, columns_from
+from stelnet_tf.cli.options import add_column_option, add_model_option, check_outputs, columns_from
 from stelnet_tf.cli.priors import add_prior_arguments, prior_from
 from stelnet_tf.errors import StelnetError
 
@@ -84,23 +84,17 @@ def _one_star(args: argparse.Namespace) -> dict[str, float]:
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
-    from stelnet_tf.tables.files import is_same_file
-    from stelnet_tf.tables.writing import output_format
-
     if args.scheduler:
         raise StelnetError("--scheduler works on a folder of Parquet files. Name one, or drop the option.")
-    for output in filter(None, (args.output, args.plot)):
-        if any(is_same_file(source, output) for source in args.files or ["-"]):
-            raise StelnetError(f"{output} is the input, which is never overwritten. Choose another name.")
-    if args.output:
-        output_format(args.output)
+    check_outputs(args.files or ["-"], args.output, args.plot)
 
 
-def _build(saved: "SavedModel") -> Any:
+def _build(saved: "SavedModel", *, lone_star: bool = False) -> Any:
     """This imports TensorFlow, so it comes after every check."""
     from stelnet_tf.models.loading import from_saved
+    from stelnet_tf.models.stellar import StellarModel
 
-    return from_saved(saved)
+    return StellarModel(saved, compiled=False) if lone_star else from_saved(saved)
 
 
 def _predict_spectra(args: argparse.Namespace, request: "Request", saved: "SavedModel") -> None:
@@ -145,7 +139,7 @@ def _predict_table(args: argparse.Namespace, request: "Request", saved: "SavedMo
                 "No stars were given. Name a table, or pass values such as --teff 5772 --lum 1."
             )
         plotted = stream.whole(MAX_PLOTTED_ROWS) if args.plot else None
-        model = _build(saved)
+        model = _build(saved, lone_star=bool(star))
         if args.plot:
             save_figure(
                 model.predict(plotted, columns=request.columns, prior=request.prior).plot(), args.plot

@@ -15,10 +15,14 @@ if TYPE_CHECKING:
     from stelnet_tf.posterior.prior_change import Prior
 
 
-def add_prior_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("another prior")
+def add_phase_and_age_range(group: "argparse._ActionsContainer") -> None:
     group.add_argument("--phase", choices=("pre", "post"), help="the side of the ZAMS, if it is known")
     group.add_argument("--age-range", type=float, nargs=2, metavar=("MIN", "MAX"), help="in Gyr")
+
+
+def add_prior_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("another prior")
+    add_phase_and_age_range(group)
     group.add_argument("--flat-in-log-age", action="store_true", help="in place of flat in age")
     group.add_argument(
         "--imf-slope",

@@ -83,7 +83,9 @@ def evaluate(
     """
     model = as_model(model)
     if model.config.network.kind == "spectrum":
-        raise StelnetError(f"{model.config.name} takes spectra. Its held-out scores are in `stelnet models NAME`.")
+        raise StelnetError(
+            f"{model.config.name} takes spectra. Its held-out scores are in `stelnet models NAME`."
+        )
     simulated = simulated_stars(model.saved, Path(tracks).expanduser() if tracks else None, seed)
     with given_stars(simulated if table is None else table) as frame:
         stars, labels = measure(frame, columns), read_labels(frame, columns)
@@ -95,8 +97,14 @@ def evaluate(
     compared = compare(model.posterior(stars), labels)
     found = scores(compared)
     if found.empty:
-        raise StelnetError("No star with a known mass or age has an answer. See their flags in `stelnet predict`.")
-    simulated = compared if table is None else compare(model.posterior(measure(simulated)), read_labels(simulated))
+        raise StelnetError(
+            "No star with a known mass or age has an answer. See their flags in `stelnet predict`."
+        )
+    simulated = (
+        compared if table is None else compare(model.posterior(measure(simulated)), read_labels(simulated))
+    )
     checks = {label: metrics.calibration(in_dex(simulated, label)["rank"].to_numpy()) for label in LABELS}
-    calibration = scores(simulated)[["stars", "cover_68", "cover_95"]].join(pd.DataFrame.from_dict(checks, "index"))
+    calibration = scores(simulated)[["stars", "cover_68", "cover_95"]].join(
+        pd.DataFrame.from_dict(checks, "index")
+    )
     return Evaluation(model, found, calibration, join_results(frame, compared), stars, compared, simulated)

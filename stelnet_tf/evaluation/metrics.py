@@ -50,7 +50,9 @@ def calibration(ranks: np.ndarray) -> dict[str, float | bool]:
     return {"ks_distance": distance, "ks_limit": limit, "calibrated": distance <= limit}
 
 
-def propagate(function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, errors: np.ndarray) -> np.ndarray:
+def propagate(
+    function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, errors: np.ndarray
+) -> np.ndarray:
     """The sigma of `function(values)` from independent `errors`, both [inputs, stars], by one-sigma steps."""
     steps = np.eye(len(values))[:, :, None] * errors
     return np.sqrt(sum((function(values + step) - function(values - step)) ** 2 / 4 for step in steps))

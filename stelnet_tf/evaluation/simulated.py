@@ -7,6 +7,9 @@ import pandas as pd
 
 from stelnet_tf.saved.folder import SavedModel
 from stelnet_tf.saved.stellar import TrackPrior
+from stelnet_tf.tracks.grid import TrackGrid
+from stelnet_tf.tracks.population import simulate_survey
+from stelnet_tf.tracks.reading import read_tracks
 
 FRESH_STARS = 8000
 
@@ -15,16 +18,30 @@ def simulated_stars(saved: SavedModel, tracks: Path | None = None, seed: int = 0
     """Those that the model carries, or new ones from `tracks`."""
     if tracks is None:
         return as_table(saved.array("simulated", (10, None)))
-    from stelnet_tf.tracks.grid import TrackGrid
-    from stelnet_tf.tracks.population import simulate_survey
-    from stelnet_tf.tracks.reading import read_tracks
-
     grid, prior = TrackGrid.from_table(read_tracks(tracks)), saved.config.prior or TrackPrior()
     return as_table(simulate_survey(grid, prior, FRESH_STARS, np.random.default_rng(seed)))
 
 
+def observed_at(
+    grid: TrackGrid,
+    log_age: np.ndarray,
+    log_mass: np.ndarray,
+    feh: np.ndarray,
+    errors: np.ndarray,
+    rng: np.random.Generator,
+) -> pd.DataFrame:
+    """Measurements of the living among these stars. `errors` is [4, stars or 1], as in OBSERVED."""
+    _, log_teff, log_l, logg = grid.at(log_age, log_mass, feh).T
+    errors = np.broadcast_to(errors, (4, len(feh)))
+    noise = errors * rng.standard_normal(errors.shape)
+    values = [log_teff + np.log10(1 + noise[0]), log_l + noise[1], feh + noise[2], logg + noise[3]]
+    return as_table(np.vstack([values, errors, log_age, log_mass])).dropna(subset="teff")
+
+
 def as_table(survey: np.ndarray) -> pd.DataFrame:
-    log_teff, log_l, feh, logg, teff_share, log_l_err, feh_err, logg_err, log_age, log_mass = survey.astype(float)
+    log_teff, log_l, feh, logg, teff_share, log_l_err, feh_err, logg_err, log_age, log_mass = survey.astype(
+        float
+    )
     return pd.DataFrame(
         {
             "teff": 10**log_teff,

@@ -1,14 +1,15 @@
 """A saved model's Keras network, joined to the posterior."""
 
 import math
+from functools import lru_cache, partial
 
 import keras
 import tensorflow as tf
 
 from stelnet_tf.errors import StelnetError
 from stelnet_tf.networks import mixture, paper
-from stelnet_tf.networks.layers import import_weights
-from stelnet_tf.posterior.inference import Inference, Notes, no_notes
+from stelnet_tf.networks.layers import call_with, saved_weights
+from stelnet_tf.posterior.inference import Inference, Notes, Program, no_notes
 from stelnet_tf.posterior.mixture import LN10, NEGLIGIBLE, Array, Layout, Mixture
 from stelnet_tf.posterior.population import Lifetimes, look_up, own_prior
 from stelnet_tf.saved.folder import SavedModel
@@ -17,21 +18,25 @@ from stelnet_tf.saved.stellar import MixtureNetwork, PaperNetwork, TrackPrior
 
 def build_inference(saved: SavedModel) -> Inference:
     if keras.backend.backend() != "tensorflow":
-        raise StelnetError("Posteriors need Keras on TensorFlow. Set KERAS_BACKEND=tensorflow and start again.")
+        raise StelnetError(
+            "Posteriors need Keras on TensorFlow. Set KERAS_BACKEND=tensorflow and start again."
+        )
     spec = saved.config.network
     with tf.init_scope(), tf.device("CPU"):
         if isinstance(spec, MixtureNetwork):
-            return _of_mixture(spec, saved)
-        assert isinstance(spec, PaperNetwork)
-        return _of_paper(spec, saved)
+            network, program = _of_mixture(spec, own_prior(saved).age_gyr)
+        else:
+            assert isinstance(spec, PaperNetwork)
+            network, program = _of_paper(spec, saved)
+        return Inference(program, [tf.constant(x, tf.float32) for x in saved_weights(network, saved)], saved)
 
 
-def _of_mixture(spec: MixtureNetwork, saved: SavedModel) -> Inference:
+@lru_cache(maxsize=4)
+def _of_mixture(spec: MixtureNetwork, age_limits: tuple[float, float]) -> tuple[keras.Model, Program]:
     network = mixture.build_network(spec)
-    import_weights(network, saved)
 
-    def posterior(observed: Array) -> tuple[Mixture, Notes]:
-        raw = network(tf.repeat(mixture.encode(observed)[None], spec.members, 0))
+    def posterior(observed: Array, weights: list[Array]) -> tuple[Mixture, Notes]:
+        raw = call_with(network, weights, tf.repeat(mixture.encode(observed)[None], spec.members, 0))
         pre, post = (mixture.decode(raw[name]) for name in mixture.PHASES)
         odds = (pre.log_evidence - post.log_evidence)[:, None]
         pre = pre._replace(log_weight=pre.log_weight + _log_sigmoid(odds))
@@ -51,17 +56,16 @@ def _of_mixture(spec: MixtureNetwork, saved: SavedModel) -> Inference:
         )
         return Mixture(log_weight, age, mass, tf.exp(log_age_sd), tf.exp(log_mass_sd), correlation), notes
 
-    return Inference(posterior, Layout(spec.pre_components, own_prior(saved).age_gyr), saved, 512)
+    return network, Program(posterior, Layout(spec.pre_components, age_limits), 512)
 
 
-def _of_paper(spec: PaperNetwork, saved: SavedModel) -> Inference:
+def _of_paper(spec: PaperNetwork, saved: SavedModel) -> tuple[keras.Model, Program]:
     """Each phase is one Gaussian of its members' answers, weighted by its duration and by the IMF."""
     network, lifetimes, imf = paper.build_network(spec), Lifetimes.of(saved), TrackPrior()
-    import_weights(network, saved)
     scaling = paper.Scaling.of(saved)
 
-    def posterior(observed: Array) -> tuple[Mixture, Notes]:
-        answers = paper.answers(network, scaling, observed[:2])
+    def posterior(observed: Array, weights: list[Array]) -> tuple[Mixture, Notes]:
+        answers = paper.answers(partial(call_with, network, weights), spec.members, scaling, observed[:2])
         age, mass = tf.unstack(tf.reduce_mean(answers, 1), axis=1)
         age_sd, mass_sd = tf.unstack(tf.maximum(tf.math.reduce_std(answers, 1), 1e-4), axis=1)
         zams, end = (look_up(x, lifetimes.log_mass_limits, mass) for x in (lifetimes.zams, lifetimes.end))
@@ -74,7 +78,7 @@ def _of_paper(spec: PaperNetwork, saved: SavedModel) -> Inference:
         fields = (log_weight, age, mass, age_sd, mass_sd, tf.zeros_like(age))
         return Mixture(*(field[None] for field in fields)), no_notes(observed)
 
-    return Inference(posterior, Layout(1, None, pooled=True), saved, 128)
+    return network, Program(posterior, Layout(1, None, pooled=True), 128)
 
 
 def _log_sigmoid(x: Array) -> Array:

@@ -18,7 +18,6 @@ from stelnet_tf.posterior.prior_change import Prior
 from stelnet_tf.saved.folder import SavedModel
 from stelnet_tf.tables import Measurements, measure
 
-
 if TYPE_CHECKING:
     from stelnet_tf.posterior.inference import Inference
     from stelnet_tf.posterior.own_prior import LivingStars
@@ -28,8 +27,10 @@ log = logging.getLogger("stelnet_tf")
 
 
 class StellarModel(Model):
-    def __init__(self, saved: SavedModel) -> None:
+    def __init__(self, saved: SavedModel, *, compiled: bool = True) -> None:
+        """Without compiling, the first answer comes sooner and every later one far more slowly."""
         super().__init__(saved)
+        self._compiled = compiled
         self._lock = threading.Lock()
         self._under = lru_cache(maxsize=8)(lambda prior, _: self.inference.under(prior))
 
@@ -38,8 +39,10 @@ class StellarModel(Model):
         from stelnet_tf.models.networks import build_inference
 
         if self.config.prior is None:
-            log.warning("%s follows the 2021 paper: it ignores error bars, [Fe/H] and log g.", self.config.name)
-        return build_inference(self.saved)
+            log.warning(
+                "%s follows the 2021 paper: it ignores error bars, [Fe/H] and log g.", self.config.name
+            )
+        return replace(build_inference(self.saved), compiled=self._compiled)
 
     @cached_property
     def prior(self) -> "LivingStars":

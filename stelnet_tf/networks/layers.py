@@ -55,6 +55,16 @@ def export_weights(network: keras.Model) -> dict[str, np.ndarray]:
     return {name: ops.convert_to_numpy(weight) for name, weight in _named_weights(network).items()}
 
 
+def saved_weights(network: keras.Model, saved: SavedModel) -> list[np.ndarray]:
+    """In the order of `network.weights`."""
+    return [saved.array(name, tuple(weight.shape)) for name, weight in _named_weights(network).items()]
+
+
+def call_with(network: keras.Model, weights: list[Tensor], inputs: Tensor) -> Any:
+    """The outputs with these weights in place of the network's own."""
+    with keras.StatelessScope(list(zip(network.weights, weights, strict=True))):
+        return network(inputs)
+
+
 def import_weights(network: keras.Model, saved: SavedModel) -> None:
-    for name, weight in _named_weights(network).items():
-        weight.assign(saved.array(name, tuple(weight.shape)))
+    network.set_weights(saved_weights(network, saved))

@@ -17,6 +17,7 @@ PHASES = ("pre", "post")
 FEATURES = 18
 LOG_TEFF_SUN, LOGG_SUN = math.log10(5772), 4.438
 MASS_UNIT = 0.25  # dex per unit of output
+BUMP_REACH = (0.075, 0.5)  # in log Teff and log L
 
 
 class Phase(NamedTuple):
@@ -95,6 +96,23 @@ def hidden_layers(spec: MixtureNetwork, features: Tensor, layers: range) -> Tens
     return features
 
 
+class Bumps(keras.layers.Layer):
+    """Bells about fixed points (log Teff, log L), each zero past BUMP_REACH. They keep a correction local."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(name="bumps")
+        self.centres = self.add_weight((2, count, 1), "zeros", trainable=False, name="centres")
+
+    def call(self, encoded: Tensor) -> Tensor:
+        place = (encoded[:1, :1] / 4 + 3.8, encoded[:1, 1:2] * 2 + 1.5)
+        squared = sum(((place[i] - self.centres[i]) / BUMP_REACH[i]) ** 2 for i in range(2))
+        return ops.repeat(ops.relu(1 - squared) ** 3, encoded.shape[0], axis=0)
+
+
+def with_bumps(spec: MixtureNetwork, encoded: Tensor, features: Tensor) -> Tensor:
+    return ops.concatenate([features, Bumps(spec.bumps)(encoded)], axis=1) if spec.bumps else features
+
+
 def output_layers(spec: MixtureNetwork, features: Tensor) -> dict[str, Tensor]:
     return {
         phase: MemberDense(PER_COMPONENT * count + PER_PHASE, gain=0.1, name=phase)(features)
@@ -105,7 +123,8 @@ def output_layers(spec: MixtureNetwork, features: Tensor) -> dict[str, Tensor]:
 def build_network(spec: MixtureNetwork) -> keras.Model:
     """Encoded inputs to each phase's raw outputs. The two phases share their feature layers."""
     inputs = member_input(spec.members, FEATURES)
-    return keras.Model(inputs, output_layers(spec, hidden_layers(spec, inputs, range(spec.depth))))
+    features = with_bumps(spec, inputs, hidden_layers(spec, inputs, range(spec.depth)))
+    return keras.Model(inputs, output_layers(spec, features))
 
 
 def decode(raw: Tensor) -> Phase:

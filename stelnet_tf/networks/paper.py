@@ -1,5 +1,6 @@
 """The networks of Garraffo et al. (2021): (log Teff, log L) to (log age, log mass), for each phase."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import keras
@@ -9,6 +10,8 @@ from keras import ops
 from stelnet_tf.networks.layers import MemberDense, Tensor, member_input
 from stelnet_tf.saved.folder import SavedModel
 from stelnet_tf.saved.stellar import PaperNetwork
+
+Network = Callable[[Tensor], Tensor]
 
 
 class Scaling(NamedTuple):
@@ -30,13 +33,13 @@ def build_network(spec: PaperNetwork) -> keras.Model:
     return keras.Model(inputs, MemberDense(2, gain=0.1, name="answer")(features))
 
 
-def scaled_answers(network: keras.Model, scaling: Scaling, stars: Tensor) -> Tensor:
+def scaled_answers(network: Network, members: int, scaling: Scaling, stars: Tensor) -> Tensor:
     """[phases, members, 2, stars] from log Teff and log L that broadcast to that shape."""
-    members, count = network.input_shape[0] // 2, stars.shape[-1]
+    count = stars.shape[-1]
     scaled = (stars - scaling.low[:, :, :2]) / scaling.span[:, :, :2]
     inputs = ops.reshape(ops.broadcast_to(scaled, (2, members, 2, count)), (2 * members, 2, count))
     return ops.reshape(network(inputs), (2, members, 2, count))
 
 
-def answers(network: keras.Model, scaling: Scaling, stars: Tensor) -> Tensor:
-    return scaled_answers(network, scaling, stars) * scaling.span[:, :, 2:] + scaling.low[:, :, 2:]
+def answers(network: Network, members: int, scaling: Scaling, stars: Tensor) -> Tensor:
+    return scaled_answers(network, members, scaling, stars) * scaling.span[:, :, 2:] + scaling.low[:, :, 2:]

@@ -42,12 +42,21 @@ def plot_joint(posterior: "Posterior", common_age_gyr: np.ndarray | None = None)
             part = Mixture(*(field[:, components, row : row + 1] for field in mixture))
             if (share := float(np.exp(part.log_weight).sum())) < SHOWN_SHARE:
                 continue
-            style = {"color": colour if len(rows) > 1 else PHASES[phase], "ls": "--" if phase == "pre-ZAMS" else "-"}
+            style: dict[str, Any] = {
+                "color": colour if len(rows) > 1 else PHASES[phase],
+                "ls": "--" if phase == "pre-ZAMS" else "-",
+            }
             spans.append(_draw(joint, top, side, distribution_of(part, layout.age_limits), share, style))
-            label = f"{phase}: {share:.0%}" if len(rows) == 1 else names[row] + f", {phase} {share:.0%}" * (share < 0.98 or phase == "pre-ZAMS")
+            label = (
+                f"{phase}: {share:.0%}"
+                if len(rows) == 1
+                else names[row] + f", {phase} {share:.0%}" * (share < 0.98 or phase == "pre-ZAMS")
+            )
             legend.append((Line2D([], [], **style), label))
     if common_age_gyr is not None:
-        bands = [axes.axvspan(*common_age_gyr[[0, 2]], color="black", alpha=0.12, lw=0) for axes in (joint, top)]
+        bands = [
+            axes.axvspan(*common_age_gyr[[0, 2]], color="black", alpha=0.12, lw=0) for axes in (joint, top)
+        ]
         legend.append((bands[0], "common age, 68%"))
     low, high = np.min(spans, axis=(0, 2)), np.max(spans, axis=(0, 2))
     joint.set(xscale="log", yscale="log", xlim=(low[0], high[0]), ylim=(low[1], high[1]))
@@ -61,22 +70,28 @@ def plot_joint(posterior: "Posterior", common_age_gyr: np.ndarray | None = None)
     return figure
 
 
-def _draw(joint: Any, top: Any, side: Any, distribution: Any, share: float, style: dict[str, Any]) -> np.ndarray:
+def _draw(
+    joint: Any, top: Any, side: Any, distribution: Any, share: float, style: dict[str, Any]
+) -> np.ndarray:
     """One phase of one star. Returns the ranges [age or mass, ends] that show it."""
     marginals = [marginal_of(distribution, name) for name in ("log_age", "log_mass")]
     ends = np.array([marginal.quantile([[0.004], [0.996]]).numpy()[:, 0] for marginal in marginals])
     ends += np.ptp(ends, axis=1, keepdims=True) * np.array([-0.12, 0.12], "f4")
     if limits := distribution.components_distribution.age_limits:
         ends[0] = ends[0].clip(*np.add(log_limits(limits), (2e-3, -2e-3)))
-    grids = np.linspace(*ends.T, POINTS, dtype="f4").T
+    grids = np.linspace(ends[:, 0], ends[:, 1], POINTS, dtype="f4").T
     age_gyr, mass = 10 ** (grids[0] - 9), 10 ** grids[1]
     density = distribution.prob(np.stack(np.meshgrid(*grids), -1)[..., None, :]).numpy()[..., 0]
     ranked = np.sort(density, axis=None)
     levels = [*ranked[np.searchsorted(np.cumsum(ranked) / ranked.sum(), [0.05, 0.32])], 2 * ranked[-1]]
     fills = [to_rgba(style["color"], alpha) for alpha in (0.15, 0.45)]
     joint.contourf(age_gyr, mass, density, levels, colors=fills)
-    joint.contour(age_gyr, mass, density, levels[:2], colors=style["color"], linestyles=style["ls"], linewidths=1)
-    of_age, of_mass = (share * m.prob(grid[:, None]).numpy()[:, 0] for m, grid in zip(marginals, grids, strict=True))
+    joint.contour(
+        age_gyr, mass, density, levels[:2], colors=style["color"], linestyles=style["ls"], linewidths=1
+    )
+    of_age, of_mass = (
+        share * m.prob(grid[:, None]).numpy()[:, 0] for m, grid in zip(marginals, grids, strict=True)
+    )
     top.plot(age_gyr, of_age, **style)
     top.fill_between(age_gyr, of_age, color=fills[0], linewidth=0)
     side.plot(of_mass, mass, **style)

@@ -26,7 +26,9 @@ def plot_held_out(before: pd.DataFrame, after: pd.DataFrame) -> "Figure":
             counts.hist(errors, bins, orientation="horizontal", histtype="step", color=colour, linewidth=1.5)
         for axes in (points, counts):
             axes.axhline(0, color="black", linewidth=0.7)
-        points.set(xscale="log", xlabel=f"{AXIS_NAMES[label]}, as known", ylabel=f"{label}: log10(p50 / known)")
+        points.set(
+            xscale="log", xlabel=f"{AXIS_NAMES[label]}, as known", ylabel=f"{label}: log10(p50 / known)"
+        )
         plain_log_ticks(points.xaxis)
         counts.set_xlabel("Stars")
     panels[0, 0].legend(markerscale=2, ncols=2, loc="lower left", bbox_to_anchor=(0, 1), frameon=False)

@@ -16,22 +16,29 @@ MAX_THREADS = 16  # more only wait for the interpreter's lock
 
 
 class Chunked:
-    """Wraps a function from an array [..., stars] to any nest of such arrays.
+    """Wraps a function of an array [rows, stars] and a list of weights, that gives any nest of [..., stars].
 
     One chunk size means one compilation, and numbers that do not depend on a star's neighbours. It runs
     on the CPU, where a chunk stays in the cache and no GPU's reduced precision changes the result.
     """
 
-    def __init__(self, function: Callable[[Array], Any], rows: int, chunk: int) -> None:
+    def __init__(self, function: Callable[[Array, list[Array]], Any], chunk: int) -> None:
         self._function = tf.function(function, jit_compile=True, autograph=False)
-        self._shape, self._lock = (rows, chunk), threading.Lock()
+        self._chunk, self._lock = chunk, threading.Lock()
         self._compiled: Any = None
 
-    def __call__(self, inputs: np.ndarray) -> Any:
+    def uncompiled(self, inputs: np.ndarray, weights: list[Array]) -> Any:
+        """The same to rounding. For a process that answers a single star, it is done before XLA would be."""
+        with tf.device("CPU"):
+            return tf.nest.map_structure(
+                np.array, self._function.python_function(tf.constant(inputs), weights)
+            )
+
+    def __call__(self, inputs: np.ndarray, weights: list[Array]) -> Any:
+        (rows, count), chunk = inputs.shape, self._chunk
         with self._lock, tf.device("CPU"):
             if self._compiled is None:
-                self._compiled = self._function.get_concrete_function(tf.TensorSpec(self._shape))
-        count, chunk = inputs.shape[-1], self._shape[1]
+                self._compiled = self._function.get_concrete_function(tf.TensorSpec((rows, chunk)), weights)
         layout = self._compiled.structured_outputs
         outputs = [np.empty((*part.shape[:-1], count), "f4") for part in tf.nest.flatten(layout)]
 
@@ -40,7 +47,7 @@ class Chunked:
             size = part.shape[1]
             part = part if size == chunk else np.pad(part, ((0, 0), (0, chunk - size)), mode="edge")
             with tf.device("CPU"):
-                results = self._compiled(tf.constant(part))
+                results = self._compiled(tf.constant(part), weights)
             for output, result in zip(outputs, tf.nest.flatten(results), strict=True):
                 output[..., start : start + size] = np.asarray(result)[..., :size]
 

@@ -13,7 +13,7 @@ tfd, tfb = tfp.distributions, tfp.bijectors
 NODES, NODE_SHARES = (x.astype("f4") for x in np.polynomial.hermite_e.hermegauss(24))
 
 
-class Base(tfd.AutoCompositeTensorDistribution):
+class Base(tfp.distributions.AutoCompositeTensorDistribution):
     """A float32 distribution whose constructor's arguments are its attributes."""
 
     EVENT: tuple[int, ...] = (2,)
@@ -94,7 +94,7 @@ class AgeMassGaussian(Base):
         return tfb.Blockwise([age_bijector(self.age_limits), tfb.Identity()], [1, 1])
 
 
-class AgeMassPosterior(tfd.MixtureSameFamily):
+class AgeMassPosterior(tfp.distributions.MixtureSameFamily):
     """A mixture of AgeMassGaussians that samplers can use: -inf outside the support, with sound gradients."""
 
     @classmethod
@@ -122,7 +122,7 @@ class AgeMassPosterior(tfd.MixtureSameFamily):
 
 
 def component_picker(logits: Array, n: Array, seed: Any) -> Any:
-    """Draws n components, and returns a function that takes their values [n, ...] from any [..., components]."""
+    """Draws n components. Returns a function that takes their values [n, ...] from [..., components]."""
     count, shape = tf.shape(logits)[-1], tf.concat([[n], tf.shape(logits)[:-1]], 0)
     passed = tf.cumsum(tf.reshape(tf.nn.softmax(logits), (-1, count)), -1)
     uniform = tf.random.stateless_uniform((tf.shape(passed)[0], n), seed) * passed[:, -1:]

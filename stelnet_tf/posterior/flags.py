@@ -20,9 +20,10 @@ class Flag(IntFlag):
     OUTSIDE_CALIBRATION = auto()
     OLDER_THAN_UNIVERSE = auto()
     PRIOR_CONFLICT = auto()
+    NON_MEMBER = auto()
 
-    def where(self, raised: np.ndarray) -> np.ndarray:
-        return raised * np.uint16(self.value)
+    def where(self, raised: np.ndarray | np.bool) -> np.ndarray:
+        return np.asarray(raised) * np.uint16(self.value)
 
 
 NO_ANSWER = int(Flag.MISSING | Flag.INVALID | Flag.OFF_GRID)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import tensorflow as tf
@@ -14,7 +15,6 @@ from stelnet_tf.posterior.mixture import Array, Layout, Mixture
 from stelnet_tf.posterior.prior_change import Prior
 from stelnet_tf.posterior.summaries import COLUMNS, histograms, summarise
 from stelnet_tf.saved.folder import SavedModel
-from stelnet_tf.tracks.observing import OBSERVED
 
 UNIVERSE_GYR = 13.8
 UNCONSTRAINED_SHARE = 0.51  # of the prior, inside a 68% interval that is three quarters as wide
@@ -30,43 +30,61 @@ class Notes(NamedTuple):
     strain: Array  # [measures, stars]: above 1 where a changed prior leans on the network's tails
 
 
-Network = Callable[[Array], tuple[Mixture, Notes]]
+Network = Callable[[Array, list[Array]], tuple[Mixture, Notes]]  # of observations and weights
 
 
-class Inference:
-    def __init__(
-        self, network: Network, layout: Layout, saved: SavedModel, chunk: int, prior: Prior | None = None
-    ) -> None:
-        self.network, self.layout, self.saved, self.chunk = network, layout, saved, chunk
-        self.prior = prior or Prior()
+class Program:
+    """A network's compiled functions. Models that differ only in their weights can share them."""
 
-        def numbers(observed: Array) -> tuple[Array, Notes]:
-            mixture, notes = network(observed)
+    def __init__(self, network: Network, layout: Layout, chunk: int) -> None:
+        self.network, self.layout, self.chunk = network, layout, chunk
+
+        def numbers(observed: Array, weights: list[Array]) -> tuple[Array, Notes]:
+            mixture, notes = network(observed, weights)
             return summarise(mixture, layout), notes
 
-        def compiled(function: Callable) -> Chunked:
-            return Chunked(function, len(OBSERVED), chunk)
+        self.numbers = Chunked(numbers, chunk)
+        self.mixture = Chunked(lambda *inputs: network(*inputs)[0], chunk)
+        self.histograms = Chunked(lambda *inputs: histograms(network(*inputs)[0], layout), chunk)
 
-        self.mixtures = compiled(network)
-        self.histograms = compiled(lambda observed: histograms(network(observed)[0], layout))
-        self._numbers = compiled(numbers)
+
+@dataclass(frozen=True)
+class Inference:
+    program: Program
+    weights: list[Array]
+    saved: SavedModel
+    prior: Prior = field(default_factory=Prior)
+    compiled: bool = True
+
+    @property
+    def layout(self) -> Layout:
+        return self.program.layout
 
     def under(self, prior: Prior) -> Self:
         from stelnet_tf.posterior.reweighting import Reweighting
 
         reweighting = Reweighting(prior, self.saved, self.layout)
 
-        def network(observed: Array) -> tuple[Mixture, Notes]:
-            mixture, notes = self.network(observed)
+        def network(observed: Array, weights: list[Array]) -> tuple[Mixture, Notes]:
+            mixture, notes = self.program.network(observed, weights)
             mixture, strain = reweighting(mixture)
             return mixture, notes._replace(strain=strain)
 
-        chunk = self.chunk // 4 if prior.changes_density else self.chunk
-        return type(self)(network, reweighting.layout, self.saved, chunk, prior)
+        chunk = self.program.chunk // (4 if prior.changes_density else 1)
+        return replace(self, program=Program(network, reweighting.layout, chunk), prior=prior)
+
+    def mixture(self, observed: np.ndarray) -> Mixture:
+        return self._run(self.program.mixture, observed)
+
+    def histograms(self, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._run(self.program.histograms, observed)
+
+    def _run(self, function: Chunked, observed: np.ndarray) -> Any:
+        return (function if self.compiled else function.uncompiled)(observed, self.weights)
 
     def summary(self, stars: Observations) -> tuple[np.ndarray, np.ndarray]:
         """The numbers [COLUMNS, stars] and the flags that they raise, whether or not a star has an answer."""
-        numbers, notes = self._numbers(stars.values)
+        numbers, notes = self._run(self.program.numbers, stars.values)
         column = dict(zip(COLUMNS, numbers, strict=True))
         p_pre = column["p_pre_ms"]
         flags = Flag.BIMODAL.where(np.abs(p_pre - 0.5) < 0.5 - LIKELY_PHASE)
@@ -89,4 +107,5 @@ def over_phases(note: np.ndarray, p_pre: np.ndarray) -> np.ndarray:
 
 
 def no_notes(observed: Array) -> Notes:
-    return Notes(*[tf.zeros_like(observed[:2])] * 3, tf.zeros_like(observed[:1]))
+    zeros = tf.zeros_like(observed[:2])
+    return Notes(zeros, zeros, zeros, zeros[:1])

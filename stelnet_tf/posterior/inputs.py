@@ -48,7 +48,9 @@ def observations(stars: Measurements, saved: SavedModel) -> Observations:
     else:
         flags[:] = 0
 
-    refused = Flag.INVALID.where(stars.invalid) | Flag.MISSING.where(~stars.invalid & ~measured[:2].all(axis=0))
+    refused = Flag.INVALID.where(stars.invalid) | Flag.MISSING.where(
+        ~stars.invalid & ~measured[:2].all(axis=0)
+    )
     np.copyto(observed, STAND_IN, where=refused > 0)
     refused |= Flag.OFF_GRID.where(hr_map.off_grid(saved.array("envelope", (2, *hr_map.SHAPE)), observed))
     np.copyto(observed, STAND_IN, where=refused > 0)

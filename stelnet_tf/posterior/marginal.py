@@ -52,7 +52,9 @@ class Marginal(Base):
         return tfd.MixtureSameFamily(tfd.Categorical(self.logits), tfd.Normal(self.loc, self.scale))
 
     def _value(self, coordinate: Array) -> Array:
-        logarithm = tf.where(tf.math.is_nan(coordinate), coordinate, to_logarithm(coordinate, self.age_limits))
+        logarithm = tf.where(
+            tf.math.is_nan(coordinate), coordinate, to_logarithm(coordinate, self.age_limits)
+        )
         return logarithm if self.log_unit is None else tf.exp(LN10 * (logarithm - self.log_unit))
 
     def _logarithm(self, value: Array) -> tuple[Array, Array]:

@@ -40,7 +40,9 @@ def normal_cdf(x: Array) -> Array:
 def normal_quantile(share: Array) -> Array:
     """Abramowitz and Stegun's 26.2.23, then a Newton step. XLA's own has no precision in the lower tail."""
     t = tf.sqrt(-2 * tf.math.log(tf.minimum(share, 1 - share)))
-    size = t - (2.515517 + t * (0.802853 + t * 0.010328)) / (1 + t * (1.432788 + t * (0.189269 + t * 0.001308)))
+    size = t - (2.515517 + t * (0.802853 + t * 0.010328)) / (
+        1 + t * (1.432788 + t * (0.189269 + t * 0.001308))
+    )
     near = tf.stop_gradient(tf.where(share < 0.5, -size, size))
     return near - (normal_cdf(near) - share) * math.sqrt(2 * math.pi) * tf.exp(near**2 / 2)
 

@@ -53,11 +53,15 @@ class LivingStars(Base):
     def _log_prob(self, x: Array) -> Array:
         log_age, log_mass = tf.unstack(tf.cast(x, tf.float32), 2, axis=-1)
         outside = (log_mass < self.log_mass_limits[0]) | (log_mass > self.log_mass_limits[1])
-        outside |= (log_age < log_limits(self.age_limits)[0] - 2e-6) | (log_age > self._oldest(log_mass) + 2e-6)
+        outside |= (log_age < log_limits(self.age_limits)[0] - 2e-6) | (
+            log_age > self._oldest(log_mass) + 2e-6
+        )
         return tf.where(outside, -math.inf, self.birth_log_prob(x))
 
     def _sample_n(self, n: Array, seed: Any = None) -> Array:
-        of_bin, in_bin, of_age = tf.unstack(tf.random.stateless_uniform((3, n), tfp.random.sanitize_seed(seed)), 3)
+        of_bin, in_bin, of_age = tf.unstack(
+            tf.random.stateless_uniform((3, n), tfp.random.sanitize_seed(seed)), 3
+        )
         centres, stars = self._mass_bins()
         passed = tf.cumsum(stars)
         chosen = tf.minimum(tf.searchsorted(passed, of_bin * passed[-1]), MASSES - 1)

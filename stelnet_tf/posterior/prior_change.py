@@ -36,7 +36,7 @@ class Prior:
         if self.weight is not None and not callable(self.weight):
             raise StelnetError("The prior's weight must be a function of (age_gyr, mass).")
         if self.age_gyr is not None:
-            if np.shape(self.age_gyr) != (2,):
+            if np.array(self.age_gyr).shape != (2,):
                 raise StelnetError(f"The age range is {self.age_gyr!r}. Give (youngest, oldest) in Gyr.")
             ends = tuple(None if end is None else float(end) for end in self.age_gyr)
             object.__setattr__(self, "age_gyr", ends)

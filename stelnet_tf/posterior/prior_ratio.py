@@ -56,7 +56,9 @@ class PriorRatio:
         log_age, log_mass = (np.linspace(*span, 2 * CELLS + 1)[1::2] for span in self._spans())
         age_gyr, mass = (x.ravel() for x in np.meshgrid(10 ** (log_age - 9), 10**log_mass, indexing="ij"))
         table = np.asarray(function(age_gyr, mass), float)
-        if table.shape not in ((), mass.shape) or not (np.isfinite(table).all() and table.min() >= 0 < table.max()):
+        if table.shape not in ((), mass.shape) or not (
+            np.isfinite(table).all() and table.min() >= 0 < table.max()
+        ):
             raise StelnetError(
                 "The prior's weight must give one finite value for each age (Gyr) and mass (Msun), never "
                 "negative and somewhere above zero. Return a density, not its logarithm."

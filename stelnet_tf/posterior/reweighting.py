@@ -56,7 +56,9 @@ class Reweighting:
         if self.prior.changes_density:
             parts, *measures = _split(self._nodes(mixture))
             mixture, log_evidence = _normalised(parts, parts.log_weight)
-            squared_sigmas, log_ratio = (tf.reduce_sum(flat(tf.exp(mixture.log_weight) * x), 0) for x in measures)
+            squared_sigmas, log_ratio = (
+                tf.reduce_sum(flat(tf.exp(mixture.log_weight) * x), 0) for x in measures
+            )
             surprise = log_ratio - log_evidence - self.ratio.information()
             strains += [squared_sigmas / MAX_SQUARED_SIGMAS, surprise / MAX_SURPRISE]
         return mixture._replace(log_weight=tf.maximum(mixture.log_weight, NEGLIGIBLE)), tf.stack(strains)
@@ -81,13 +83,17 @@ class Reweighting:
         log_weight = mixture.log_weight + tf.math.log((high - low) / math.sqrt(8 * math.pi)) + np.log(share)
         log_weight += log_ratio - sigmas**2 / 2 + self._log_after_zams(log_age, ridge)
         age = to_coordinate(log_age, limits)[0]
-        return Nodes(log_weight, age, ridge + offset * mass_sd, variance * mass_sd**2, sigmas**2 + offset**2, log_ratio)
+        return Nodes(
+            log_weight, age, ridge + offset * mass_sd, variance * mass_sd**2, sigmas**2 + offset**2, log_ratio
+        )
 
     def _across_ridge(self, log_age: Array, ridge: Array, mass_sd: Array) -> tuple[Array, Array, Array]:
         """At each age: the log of the mean ratio, and the new mean and variance of mass, in `mass_sd`."""
         if not self.ratio.depends_on_mass:
             return self.ratio.log(log_age, ridge), tf.zeros_like(ridge), tf.ones_like(ridge)
-        places, shares = (x.tolist() for x in np.polynomial.hermite_e.hermegauss(7 if self.prior.weight else 3))
+        places, shares = (
+            x.tolist() for x in np.polynomial.hermite_e.hermegauss(7 if self.prior.weight else 3)
+        )
         logs = [self.ratio.log(log_age, ridge + x * mass_sd) for x in places]
         top = logs[0]
         for log in logs[1:]:
@@ -141,7 +147,7 @@ def _as_components(parts: Array) -> Array:
 
 
 def _normalised(mixture: Mixture, log_weight: Array) -> tuple[Mixture, Array]:
-    """Each member keeps its equal share, so that no one's heavy tail takes over. Gives the mean log total too."""
+    """With the mean log total. Each member keeps its share, so that no one's heavy tail takes over."""
     top = tf.reduce_max(log_weight, 1, keepdims=True)
     log_total = tf.math.log(tf.reduce_sum(tf.exp(log_weight - top), 1, keepdims=True) * log_weight.shape[0])
     return mixture._replace(log_weight=log_weight - top - log_total), tf.reduce_mean(top + log_total, (0, 1))

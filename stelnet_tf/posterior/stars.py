@@ -73,9 +73,9 @@ class Posterior:
         """The posterior as numpy arrays, with NaN centres for a star without an answer."""
         if len(self) > MAX_DISTRIBUTION_STARS:
             raise StelnetError(
-                f"A distribution holds up to {MAX_DISTRIBUTION_STARS:,} stars. Take some, as in post[:100000]."
+                f"A distribution holds up to {MAX_DISTRIBUTION_STARS:,} stars. Take some: post[:1000]."
             )
-        mixture = self.inference.mixtures(self.stars.values)[0]
+        mixture = self.inference.mixture(self.stars.values)
         mixture.age[..., ~self.answered] = mixture.mass[..., ~self.answered] = np.nan
         return mixture
 
@@ -128,7 +128,10 @@ class Posterior:
 
         linear = _linear(np.moveaxis(self.sample(draws, seed), 2, 0))
         posterior = dict(zip(QUANTITIES, linear[:, None], strict=True))
-        labels = {"coords": {"star": self.table.index.to_numpy()}, "dims": {q: ["star"] for q in QUANTITIES}}
+        labels: dict[str, Any] = {
+            "coords": {"star": self.table.index.to_numpy()},
+            "dims": {q: ["star"] for q in QUANTITIES},
+        }
         # ArviZ 1, which needs Python 3.12, takes the groups as one mapping.
         return arviz.from_dict(posterior if arviz.__version__ < "1" else {"posterior": posterior}, **labels)
 

@@ -28,6 +28,7 @@ class MixtureNetwork(Ensemble):
     kind: Literal["mixture"] = "mixture"
     pre_components: int = Field(ge=1, le=32)
     post_components: int = Field(ge=1, le=32)
+    bumps: int = Field(0, ge=0, le=2048)  # features of a place in the HR diagram, which fine-tuning adds
 
 
 class PaperNetwork(Ensemble):

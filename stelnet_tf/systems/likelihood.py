@@ -27,7 +27,8 @@ METAL_POOR = -0.6
 class Ratios(NamedTuple):
     """Likelihoods over a field star's, as [stars, columns, ages].
 
-    The columns are the [Fe/H] nodes, and last one in which each star has an [Fe/H] of its own.
+    The columns are the [Fe/H] nodes, blind to the measured [Fe/H], and last one in which each star has
+    an [Fe/H] of its own.
     """
 
     pre: np.ndarray
@@ -49,19 +50,21 @@ class SystemGrid:
         coarse = np.arange(turn, low, -1.5 * NODE_ERROR_METAL_POOR)[:0:-1]
         self.feh = np.r_[coarse, np.arange(turn, high + 0.01, NODE_ERROR)]
         self.feh_err = np.where(self.feh < turn, NODE_ERROR_METAL_POOR, NODE_ERROR)
-        self.width = np.gradient(self.feh) if len(self.feh) > 1 else np.ones(1)
+        self.feh_edges = np.r_[self.feh[0] - 0.02, (self.feh[1:] + self.feh[:-1]) / 2, self.feh[-1] + 0.02]
+        self.width = np.diff(self.feh_edges)
         true = np.linspace(low, high, 1000)[:, None]
-        seen = feh_density(own_prior(inference.saved), true, high - low or 1) * _bell(true - self.feh, self.feh_err)
+        seen = feh_density(own_prior(inference.saved), true, high - low or 1) * _bell(
+            true - self.feh, self.feh_err
+        )
         self.feh_prior = seen.sum(axis=0) * self.width / (seen.sum(axis=0) @ self.width)
-        self._ask = Chunked(self._age_bins, len(OBSERVED), 64)
+        self._ask = Chunked(self._age_bins, 64)
 
     def ratios(self, stars: np.ndarray) -> Ratios:
         """For observations [8, stars]."""
         observed = self.at_columns(stars)
-        bins, p_pre, pull = self._ask(observed.reshape(len(OBSERVED), -1))
+        bins, p_pre, pull = self._ask(observed.reshape(len(OBSERVED), -1), self.inference.weights)
         slope = over_phases(pull, p_pre).reshape(observed.shape[1:])[:, :-1] / self.feh_err
         log_share = cumulative_trapezoid(slope, self.feh, initial=0) + np.log(self.width)
-        log_share -= np.nan_to_num((stars[2, :, None] - self.feh) / stars[6, :, None]) ** 2 / 2
         shares = np.pad(softmax(log_share, axis=1) / self.feh_prior, ((0, 0), (0, 1)), constant_values=1)
         scale = shares[..., None].astype("f4") / self.field.astype("f4")
         return Ratios(*(phase.T.reshape(scale.shape).clip(0) * scale for phase in bins))
@@ -72,10 +75,12 @@ class SystemGrid:
         observed[2, :, :-1], observed[6, :, :-1] = self.feh, self.feh_err
         return observed
 
-    def _age_bins(self, observed: Array) -> tuple[Array, Array, Array]:
-        mixture, notes = self.inference.network(observed)
+    def _age_bins(self, observed: Array, weights: list[Array]) -> tuple[Array, Array, Array]:
+        mixture, notes = self.inference.program.network(observed, weights)
         fields, pre = (tf.exp(mixture.log_weight), mixture.age, mixture.age_sd), self.inference.layout.pre
-        phases = [Gaussians(*(flat(x[:, part])[:, None] for x in fields)) for part in (slice(pre), slice(pre, None))]
+        phases = [
+            Gaussians(*(flat(x[:, part])[:, None] for x in fields)) for part in (slice(pre), slice(pre, None))
+        ]
         cdf = tf.stack([cdf_and_slope(phase, self.coordinate(self.edges[:, None]))[0] for phase in phases])
         return cdf[:, 1:] - cdf[:, :-1], tf.reduce_sum(phases[0].weight, (0, 1)), notes.feh_pull
 

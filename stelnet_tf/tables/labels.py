@@ -97,6 +97,11 @@ def _check_against_teff(frame: pd.DataFrame, header: Header, mass: np.ndarray) -
         )
 
 
+def read_systems(frame: pd.DataFrame, columns: Mapping[str, str] | None = None) -> np.ndarray:
+    """Each star's system, or "" for none."""
+    return _text(frame, header_of(frame, columns), "system")
+
+
 def _text(frame: pd.DataFrame, header: Header, key: str) -> np.ndarray:
     name = header.identifier(key)
     if name is None:

@@ -49,6 +49,27 @@ class TrackGrid:
                 start, end = start + share * rows.take(corner, 0), end + share * rows.take(corner + 1, 0)
         return start + along * (end - start), (end - start)[:, 0]
 
+    def at(self, log_age: np.ndarray, log_mass: np.ndarray, feh: np.ndarray) -> np.ndarray:
+        """FIELDS [stars, 4] of stars inside the grid, with NaN for one that is not alive."""
+        places = np.stack(
+            [
+                np.interp(x, axis, np.arange(len(axis)))
+                for x, axis in ((feh, self.feh), (log_mass, self.log_mass))
+            ]
+        )
+        corners = np.minimum(places.astype(int), np.array(self.values.shape[:2])[:, None] - 2)
+        found = np.full((len(log_age), len(FIELDS)), np.nan)
+        eep = np.arange(LAST_EEP - 1)
+        for star, (corner, place) in enumerate(zip(corners.T, places.T, strict=True)):
+            cell, within = (
+                np.broadcast_arrays(*corner, eep),
+                np.broadcast_arrays(*(place - corner), 0.0 * eep),
+            )
+            track = self.interpolate(np.array(cell), np.array(within))[0]
+            track = track[np.isfinite(track[:, 0])]
+            found[star] = [np.interp(log_age[star], track[:, 0], x, np.nan, np.nan) for x in track.T]
+        return found
+
     def lifetimes(self) -> np.ndarray:
         """[4, masses]: log mass; log age at the ZAMS and at the end, nearest solar; the latest end."""
         solar, log_age = np.abs(self.feh).argmin(), self.values[..., 0]

@@ -1,6 +1,7 @@
 """Teaching the mixture networks the Bayesian posterior, from simulated observations."""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ class MixtureRecipe(Recipe):
     network: MixtureNetwork
     prior: TrackPrior = TrackPrior()
     schedule: Schedule
+    refinement: Schedule | None = None  # a second run, from the weights of the first
     stars: int = Field(ge=1000, le=200_000_000)  # the true stars that the members resample
     flatten: float = Field(0.7, ge=0, le=1)
 
@@ -98,10 +100,10 @@ def train_mixture(recipe: MixtureRecipe, grid: TrackGrid, checkpoints: Path | No
     rng = np.random.default_rng(recipe.seed)
     stars = draw_stars(grid, recipe.prior, recipe.stars, rng, flatten=recipe.flatten)
     stars["weight"] /= np.median(stars["weight"])
-    members, batch_size = recipe.network.members, recipe.schedule.batch_size
+    members = recipe.network.members
     resamples = rng.integers(len(stars), size=(len(stars), members), dtype="i4")
 
-    def draw_batch(rng: np.random.Generator) -> Batch:
+    def draw_batch(batch_size: int, rng: np.random.Generator) -> Batch:
         # The resamples are in random order, so any stretch of them is a random batch.
         start = rng.integers(len(stars))
         truth = stars.take(resamples.take(np.arange(start, start + batch_size), 0, mode="wrap").ravel())
@@ -121,14 +123,16 @@ def train_mixture(recipe: MixtureRecipe, grid: TrackGrid, checkpoints: Path | No
     with all_gpus():
         network = build_network(recipe.network)
         randomise(network, rng)
-        fit(
-            network,
-            lambda batch: posterior_loss(network, batch),
-            draw_batch,
-            recipe.schedule,
-            seed=recipe.seed,
-            checkpoints=checkpoints,
-        )
+        for stage, schedule in enumerate(filter(None, (recipe.schedule, recipe.refinement))):
+            fit(
+                network,
+                partial(posterior_loss, network),
+                partial(draw_batch, schedule.batch_size),
+                schedule,
+                seed=recipe.seed + stage,
+                checkpoints=checkpoints,
+                label="refining" if stage else "training",
+            )
     return export_weights(network)
 
 

@@ -36,7 +36,9 @@ class PaperRecipe(Recipe):
 def train_paper_model(fields: dict[str, Any], tracks: pd.DataFrame, checkpoints: Path | None) -> SavedModel:
     recipe, tracks = PaperRecipe.parse(fields), tracks[tracks.initial_feh == 0]
     if "star_mass" not in tracks or tracks.empty:
-        raise StelnetError("The paper's recipe needs tracks of [Fe/H] = 0 with the current mass, `star_mass`.")
+        raise StelnetError(
+            "The paper's recipe needs tracks of [Fe/H] = 0 with the current mass, `star_mass`."
+        )
     rng = np.random.default_rng(recipe.seed)
     points = np.stack([tracks.log_teff, tracks.log_l, np.log10(tracks.age_yr), np.log10(tracks.star_mass)], 1)
     phase = (tracks.eep > ZAMS_EEP).to_numpy(int)
@@ -82,10 +84,13 @@ def fit_members(
 
 def _test_scores(network: keras.Model, scaling: Scaling, points: np.ndarray, span: np.ndarray) -> list[Score]:
     """On points [4, n] that no member saw, taking the phase nearer the truth as the paper does."""
+    members = network.input_shape[0] // 2
 
     def of_members(inputs: np.ndarray) -> np.ndarray:
         parts = np.array_split(inputs.astype("f4"), inputs.shape[1] // 1000 + 1, axis=1)
-        return np.concatenate([ops.convert_to_numpy(answers(network, scaling, x)) for x in parts], -1)
+        return np.concatenate(
+            [ops.convert_to_numpy(answers(network, members, scaling, x)) for x in parts], -1
+        )
 
     found = of_members(points[:2])
     errors = found.mean(axis=1) - points[2:]

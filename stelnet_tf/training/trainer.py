@@ -64,7 +64,7 @@ def fit(
         # Named after the run, so that another recipe or other data never resume from it.
         run = hashlib.sha256(schedule.model_dump_json().encode())
         for array in (*batch(0).values(), *(weight.numpy() for weight in network.weights)):
-            run.update(np.ascontiguousarray(array))
+            run.update(np.ascontiguousarray(array).data)
         progress.resume(checkpoints / f"{run.hexdigest()[:16]}.safetensors")
     first = int(objective.optimizer.iterations.numpy())
 

@@ -12,7 +12,12 @@ from stelnet_tf.saved.config import Score
 from stelnet_tf.tables import measure
 from stelnet_tf.transfer.rehearsal import farness
 
-METRICS = {"median_error": "median error (dex)", "bias": "bias (dex)", "scatter": "sd (dex)", "cover_68": "68% cover"}
+METRICS = {
+    "median_error": "median error (dex)",
+    "bias": "bias (dex)",
+    "scatter": "sd (dex)",
+    "cover_68": "68% cover",
+}
 ENOUGH_TO_VETO = 20  # stars with one label
 
 
@@ -72,7 +77,11 @@ class HeldOut:
         if min(versus_constant, default=1) > 0.97:
             return "it is no better than one guess for every star"
         gain = pd.concat(gains)
-        gain = (gain * self.stars.weight.loc[gain.index]).groupby(self.stars.group.loc[gain.index].to_numpy()).sum()
+        gain = (
+            (gain * self.stars.weight.loc[gain.index])
+            .groupby(self.stars.group.loc[gain.index].to_numpy())
+            .sum()
+        )
         return "" if gain.mean() > gain.sem() else "its gain on held-out stars is within chance, or none"
 
     def table(self) -> pd.DataFrame:
@@ -111,13 +120,17 @@ def report(held_out: HeldOut, moved: list[Score], kept: np.ndarray, objection: s
     found = held_out.scores()
     table = pd.DataFrame({"stars": found["after", "stars"]})
     for metric, name in METRICS.items():
-        table[name] = found["before", metric].map("{:.3f} -> ".format) + found["after", metric].map("{:.3f}".format)
+        table[name] = found["before", metric].map("{:.3f} -> ".format) + found["after", metric].map(
+            "{:.3f}".format
+        )
     table["constant guess"] = found["after", "constant_median_error"].map("{:.3f}".format)
     lines = [
         "Held-out scores, before -> after tuning. Errors are log10(p50 / label).",
         table.to_string(),
         f"{kept.sum()} of {len(kept)} heads passed the gate.",
         *(f"Far from the calibrators, {score.metric}: {score.value:.4f}" for score in moved),
-        f"The tuned model does not beat its base: {objection}." if objection else "The tuned model beats its base.",
+        f"The tuned model does not beat its base: {objection}."
+        if objection
+        else "The tuned model beats its base.",
     ]
     return "\n".join(lines)

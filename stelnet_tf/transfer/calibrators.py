@@ -66,16 +66,20 @@ def read_calibrators(
     """The rows that have a label and an answer from `base`, each once."""
     if not sources or (weights and len(weights) != len(sources)):
         raise StelnetError(
-            f"There are {len(sources)} tables and {len(weights or ())} weights. Give one weight for each table."
+            f"There are {len(sources)} tables and {len(weights or ())} weights. Give one for each table."
         )
     parts: dict[str, pd.DataFrame] = {}
     for number, source in enumerate(sources, 1):
         name = Path(source).name.split(".")[0] if isinstance(source, str | os.PathLike) else "table"
         name = f"{name} {number}" if name in parts or (name == "table" and len(sources) > 1) else name
         with given_stars(source) as frame:
-            parts[name] = _usable(frame, columns, base, name).assign(weight=weights[number - 1] if weights else 1.0)
+            parts[name] = _usable(frame, columns, base, name).assign(
+                weight=weights[number - 1] if weights else 1.0
+            )
     table = pd.concat(parts, names=["sample", "row"]).reset_index()
-    repeated = table.assign(name=simplified(table["name"])).drop(columns=["sample", "row", "weight"]).duplicated()
+    repeated = (
+        table.assign(name=simplified(table["name"])).drop(columns=["sample", "row", "weight"]).duplicated()
+    )
     if repeated.any():
         first = table[repeated].iloc[0]
         log.warning(
@@ -87,7 +91,9 @@ def read_calibrators(
 
 def _usable(frame: pd.DataFrame, columns: Mapping[str, str], base: SavedModel, name: str) -> pd.DataFrame:
     if len(frame) > MAX_CALIBRATORS:
-        raise StelnetError(f"There are {len(frame):,} rows, over the limit of {MAX_CALIBRATORS:,}. Give a part.")
+        raise StelnetError(
+            f"There are {len(frame):,} rows, over the limit of {MAX_CALIBRATORS:,}. Give a part."
+        )
     stars, labels = measure(frame, columns), read_labels(frame, columns)
     labelled = np.isfinite(labels.mass) | np.isfinite(labels.age_gyr)
     if not labelled.any():

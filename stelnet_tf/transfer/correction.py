@@ -29,6 +29,20 @@ class Change(NamedTuple):
     drift: list[Tensor]  # of each phase's raw outputs, through unfrozen layers; empty if there are none
 
 
+def with_more_bumps(saved: SavedModel, centres: np.ndarray) -> SavedModel:
+    """The same model, with bumps at `centres` [2, bumps] that count for nothing yet."""
+    spec, arrays = saved.config.network, dict(saved.arrays)
+    assert isinstance(spec, MixtureNetwork)
+    if not centres.size:
+        return saved
+    old = arrays.get("bumps.centres", np.zeros((2, 0, 1)))
+    arrays["bumps.centres"] = np.concatenate([old, centres[..., None]], axis=1, dtype="f4")
+    for phase in mixture.PHASES:
+        arrays[f"{phase}.kernel"] = np.pad(arrays[f"{phase}.kernel"], ((0, 0), (0, 0), (0, centres.shape[1])))
+    spec = spec.model_copy(update={"bumps": spec.bumps + centres.shape[1]})
+    return SavedModel(saved.config.model_copy(update={"network": spec}), arrays)
+
+
 class Correction:
     """Many heads for every member of a base network, to be trained together."""
 
@@ -36,14 +50,20 @@ class Correction:
         self.saved, self.spec, self.heads, self.first = saved, spec, heads, spec.depth - unfrozen
         inputs = member_input(spec.members, mixture.FEATURES)
         frozen = mixture.hidden_layers(spec, inputs, range(self.first))
-        last = mixture.hidden_layers(spec, frozen, range(self.first, spec.depth))
+        last = mixture.with_bumps(
+            spec, inputs, mixture.hidden_layers(spec, frozen, range(self.first, spec.depth))
+        )
         self.base = keras.Model(inputs, {"frozen": frozen, "last": last, **mixture.output_layers(spec, last)})
         import_weights(self.base, saved)
 
         inputs = member_input(heads * spec.members, spec.width if self.first else mixture.FEATURES)
         last = mixture.hidden_layers(spec, inputs, range(self.first, spec.depth))
         self.head = MemberDense(len(TYPICAL) * len(mixture.PHASES), name="shift")
-        self.network = keras.Model(inputs, [last, self.head(last)])
+        self.layers, features = (
+            keras.Model(inputs, last * 1),
+            member_input(heads * spec.members, spec.width + spec.bumps),
+        )
+        self.network = keras.Model([inputs, features], [last * 1, self.head(features)])
         self.unfrozen = {k: v for k, v in export_weights(self.network).items() if k.startswith("hidden")}
         start = {name: np.tile(saved.arrays[name], (heads, 1, 1)) for name in self.unfrozen}
         import_weights(self.network, SavedModel(saved.config, export_weights(self.network) | start))
@@ -53,49 +73,58 @@ class Correction:
         inputs = ops.repeat(mixture.encode(observed)[None], self.spec.members, 0)
         return {k: ops.convert_to_numpy(v).transpose(2, 0, 1).copy() for k, v in self.base(inputs).items()}
 
-    def whiten_on(self, last: np.ndarray) -> None:
-        """Measure features in units of their spread over these stars, which makes the fit converge fast."""
-        self.centre = last.mean(axis=0)[..., None]
-        deviations = last.transpose(1, 2, 0).astype(float) - self.centre
-        variances, axes = np.linalg.eigh(deviations @ deviations.mT / len(last))
-        spread = np.sqrt(variances + 1e-5 * variances.mean(axis=1, keepdims=True))
-        self.whitening = (axes.mT / spread[..., None]).astype("f4")
+    def whiten(self, rehearsed: np.ndarray, calibrators: np.ndarray, train: np.ndarray) -> None:
+        """Measure `last` features by their spread over each head's stars, so that the fit converges fast."""
+
+        def moments(last: np.ndarray) -> np.ndarray:
+            padded = np.pad(last.transpose(1, 2, 0), ((0, 0), (0, 1), (0, 0)), constant_values=1).astype(
+                float
+            )
+            return padded @ padded.mT / len(last)
+
+        everywhere = moments(rehearsed)
+        both = np.stack([0.2 * everywhere + 0.8 * moments(calibrators[rows][:4096]) for rows in train])
+        centre = both[..., -1:, :-1]
+        variances, axes = np.linalg.eigh(both[..., :-1, :-1] - centre.mT @ centre)
+        spread = np.sqrt(variances + 1e-5 * variances.mean(axis=-1, keepdims=True))
+        self.centre, self.whitening = centre.astype("f4"), (axes.mT / spread[..., None]).astype("f4")
 
     def __call__(self, stars: Mapping[str, Tensor]) -> Change:
         """For rows of `run_base`."""
         last = ops.transpose(stars["last"], (1, 2, 0))
-        kernel, bias = (self._by_head(weight) for weight in (self.head.kernel, self.head.bias))
-        kernel, bias = self._in_feature_units(kernel, bias)
+        kernel, bias = self._in_feature_units()
+        shift, drift = ops.einsum("hmof,mfr->hmor", kernel, last), []
         if self.unfrozen:
             frozen = ops.tile(ops.transpose(stars["frozen"], (1, 2, 0)), (self.heads, 1, 1))
-            tuned = self._by_head(self.network(frozen)[0])
-            shift = kernel @ tuned
-            drift = [self.saved.arrays[f"{phase}.kernel"] @ (tuned - last) for phase in mixture.PHASES]
-        else:
-            shift, drift = ops.einsum("hmof,mfr->hmor", kernel, last), []
+            moved = self._by_head(self.layers(frozen)) - last[:, : self.spec.width]
+            shift += kernel[..., : self.spec.width] @ moved
+            outputs = (
+                self.saved.arrays[f"{phase}.kernel"][..., : self.spec.width] for phase in mixture.PHASES
+            )
+            drift = [ops.einsum("mof,hmfr->hmor", output, moved) for output in outputs]
         return Change(ops.reshape(shift + bias, (self.heads, self.spec.members, len(TYPICAL), 2, -1)), drift)
 
-    def merged(self, chosen: np.ndarray) -> dict[str, np.ndarray]:
-        """The base's arrays, with the mean of these heads built in."""
+    def merged(self, chosen: np.ndarray) -> SavedModel:
+        """The base, with the mean of these heads built in."""
         arrays = dict(self.saved.arrays)
         if not len(chosen):
-            return arrays
-        means = {
-            name: weight.reshape(self.heads, self.spec.members, *weight.shape[1:])[chosen].mean(axis=0)
-            for name, weight in export_weights(self.network).items()
-        }
-        kernel, bias = map(ops.convert_to_numpy, self._in_feature_units(means["shift.kernel"], means["shift.bias"]))
+            return self.saved
+        kernel, bias = (ops.convert_to_numpy(x)[chosen].mean(axis=0) for x in self._in_feature_units())
         for index, (phase, count) in enumerate(mixture.components(self.spec).items()):
             for part, weight in (("kernel", kernel), ("bias", bias)):
                 shift = weight.reshape(self.spec.members, len(TYPICAL), 2, -1)[:, :, index]
                 tuned = arrays[f"{phase}.{part}"].copy()
                 tuned[:, count : 5 * count] += np.repeat(shift * IN_RAW_UNITS[:, None], count, axis=1)
                 arrays[f"{phase}.{part}"] = tuned
-        return arrays | {name: means[name] for name in self.unfrozen}
+        layers = export_weights(self.network)
+        arrays |= {k: ops.convert_to_numpy(self._by_head(layers[k]))[chosen].mean(0) for k in self.unfrozen}
+        return SavedModel(self.saved.config, arrays)
 
     def _by_head(self, tensor: Tensor) -> Tensor:
         return ops.reshape(tensor, (self.heads, self.spec.members, tensor.shape[1], -1))
 
-    def _in_feature_units(self, kernel: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        kernel = GAIN * ops.einsum("...mof,mfg->...mog", kernel, self.whitening)
-        return kernel, GAIN * bias - ops.sum(kernel * self.centre.mT, axis=-1, keepdims=True)
+    def _in_feature_units(self) -> tuple[Tensor, Tensor]:
+        kernel = GAIN * ops.matmul(self._by_head(self.head.kernel), self.whitening)
+        return kernel, GAIN * self._by_head(self.head.bias) - ops.sum(
+            kernel * self.centre, axis=-1, keepdims=True
+        )

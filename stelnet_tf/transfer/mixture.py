@@ -12,24 +12,31 @@ from stelnet_tf.saved.stellar import MixtureNetwork
 from stelnet_tf.tables import Labels
 from stelnet_tf.tracks.ages import to_probit
 from stelnet_tf.training.trainer import Batch
-from stelnet_tf.transfer.correction import TYPICAL, Change, Correction
+from stelnet_tf.transfer.correction import TYPICAL, Change, Correction, with_more_bumps
 from stelnet_tf.transfer.engine import Plan, pass_gate, train_heads
-from stelnet_tf.transfer.rehearsal import farness, restated
+from stelnet_tf.transfer.rehearsal import busiest_places, farness, restated
 from stelnet_tf.transfer.stellar_recipe import MixtureTransfer
 
 # Labels are scored by Student's t, so that a wrong one pulls less the further out it lies. At this
 # scale, Gaussian labels leave the widths as they are.
-FREEDOM, T_SCALE = 6.0, 0.88
+FREEDOM, T_SCALE = 6, 0.88  # `_surprise` spells out the power FREEDOM + 1
+ROOT_TWO_PI = math.sqrt(2 * math.pi)
 WRONG_LABEL_DENSITY = np.array([0.005, 0.02], "f4")  # per unit of probit age, and per dex of mass
-SIZE_PRIOR = 3.0  # in stars: how firmly a correction is held to a typical size
-NARROWING, DRIFT = 2.0, 30.0
+SIZE_PRIOR, SMOOTHNESS_PRIOR = 3.0, 3.0  # in stars: they hold a few calibrators' correction small and smooth
+NARROWING, DRIFT = 2.0, 3.0
 BLOCK = 1024
 
 
 def tune_mixture(
-    saved: SavedModel, observed: np.ndarray, labels: Labels, weights: np.ndarray, plan: Plan, recipe: MixtureTransfer
-) -> tuple[dict[int, dict[str, np.ndarray]], np.ndarray]:
-    """Each committee's arrays, and which heads passed the gate."""
+    saved: SavedModel,
+    observed: np.ndarray,
+    labels: Labels,
+    weights: np.ndarray,
+    plan: Plan,
+    recipe: MixtureTransfer,
+) -> tuple[dict[int, SavedModel], np.ndarray]:
+    """Each committee's model, and which heads passed the gate."""
+    saved = with_more_bumps(saved, busiest_places(observed, recipe.bumps))
     spec, rng = saved.config.network, np.random.default_rng(recipe.seed)
     assert isinstance(spec, MixtureNetwork)
     assert saved.config.prior
@@ -38,17 +45,21 @@ def tune_mixture(
     needed = ("last", "frozen") if unfrozen else ("last",)
 
     def features(observed: np.ndarray, names: tuple[str, ...] = needed) -> dict[str, np.ndarray]:
-        parts = [correction.run_base(x) for x in np.array_split(observed, observed.shape[1] // 8192 + 1, axis=1)]
+        parts = [
+            correction.run_base(x) for x in np.array_split(observed, observed.shape[1] // 8192 + 1, axis=1)
+        ]
         return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
-    stars = features(observed, (*needed, *PHASES)) | {"labels": _coordinates(labels, saved.config.prior.age_gyr)}
+    stars = features(observed, (*needed, *PHASES)) | {
+        "labels": _coordinates(labels, saved.config.prior.age_gyr)
+    }
     copies = -(-4096 // len(labels))
     twins = features(restated(np.tile(observed, copies), np.tile(_log_mass(stars), copies), rng))
     simulated = saved.array("simulated", (10, None))
     places = np.hstack([simulated[:8], restated(simulated[:8], simulated[9], rng)])
     rehearsed = features(places)
     rehearsed["far"] = np.stack([farness(observed[:, rows], places) for rows in plan.train], axis=1)
-    correction.whiten_on(rehearsed["last"])
+    correction.whiten(rehearsed["last"], stars["last"], plan.train)
 
     def draw_rows(rows: np.ndarray, rng: np.random.Generator) -> Batch:
         twin = rows + len(labels) * rng.integers(copies, size=len(rows))
@@ -62,7 +73,7 @@ def tune_mixture(
         narrowing = ops.mean(ops.sum(ops.minimum(own.shift[:, :, 2:], 0.0) ** 2, axis=(2, 3)), axis=1)
         return (
             _surprise(batch, own)
-            + recipe.smoothness * _size(own.shift - twin.shift)
+            + (recipe.smoothness + SMOOTHNESS_PRIOR / len(labels)) * _size(own.shift - twin.shift)
             + NARROWING * narrowing
             + _drift(own)
         )
@@ -87,7 +98,7 @@ def tune_mixture(
 
 
 def _coordinates(labels: Labels, age_limits: tuple[float, float]) -> np.ndarray:
-    """[stars, 3, 2]: the value, and its errors below and above, in probit age and in log mass."""
+    """[stars, 2, 2]: the value and half the width of its error bar, in probit age and in log mass."""
 
     def with_errors(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         return np.stack([value, np.fmax(value - np.nan_to_num(low), value / 4), value + np.nan_to_num(high)])
@@ -96,7 +107,7 @@ def _coordinates(labels: Labels, age_limits: tuple[float, float]) -> np.ndarray:
     # Near the oldest age the probit has no bound, where a real label's meaning does.
     ages = to_probit(np.minimum(ages, age_limits[1] * np.array([[0.95], [0.93], [0.99]])), age_limits)
     both = np.stack([ages, np.log10(with_errors(labels.mass, labels.mass_low, labels.mass_high))], axis=1)
-    return np.stack([both[0], both[0] - both[1], both[2] - both[0]], dtype="f4").transpose(2, 0, 1).copy()
+    return np.stack([both[0], (both[2] - both[1]) / 2], dtype="f4").transpose(2, 0, 1).copy()
 
 
 def _components(stars: Batch, drift: list[Tensor]) -> tuple[Tensor, list[list[Tensor]]]:
@@ -104,7 +115,9 @@ def _components(stars: Batch, drift: list[Tensor]) -> tuple[Tensor, list[list[Te
     raw = [ops.transpose(stars[phase], (1, 2, 0)) for phase in PHASES]
     pre, post = map(decode, raw)
     odds = (pre.log_evidence - post.log_evidence)[:, None]
-    log_weight = ops.concatenate([pre.log_weight - ops.softplus(-odds), post.log_weight - ops.softplus(odds)], 1)
+    log_weight = ops.concatenate(
+        [pre.log_weight - ops.softplus(-odds), post.log_weight - ops.softplus(odds)], 1
+    )
     fields = [list(phase[1:5]) for phase in (pre, post)]
     for phase, moved in zip(fields, drift, strict=False):
         count = phase[0].shape[1]
@@ -126,17 +139,18 @@ def _surprise(stars: Batch, change: Change) -> Tensor:
     weights = ops.split(ops.exp(log_weight), [phases[0][0].shape[-2]], axis=1)
     total = 0.0
     for axis in range(2):
-        value, below, above = ops.unstack(stars["labels"][:, :, axis], axis=1)
+        value, error = ops.unstack(stars["labels"][:, :, axis], axis=1)
         known = ops.isfinite(value)
-        value, below, above = (ops.where(known, x, 0.0) for x in (value, below, above))
+        value, error = ops.where(known, value, 0.0), ops.where(known, error, 0.0)
         density = WRONG_LABEL_DENSITY[axis]
         for weight, fields, shift in zip(weights, phases, shifts, strict=True):
             miss = fields[axis] + TYPICAL[axis] * shift[axis][:, :, None] - value
             widening = ops.exp(2 * TYPICAL[axis + 2] * shift[axis + 2])[:, :, None]
             variance = ops.exp(2 * fields[axis + 2]) * widening
-            falloff = ops.rsqrt(1 + miss**2 / (FREEDOM * T_SCALE**2 * (variance + ops.where(miss < 0, below, above) ** 2)))
-            height = weight * ops.rsqrt(2 * math.pi * (variance + ((below + above) / 2) ** 2))
-            density = density + ops.sum(height * falloff ** int(FREEDOM + 1), axis=2)
+            sharpness = ops.rsqrt(variance + error**2)
+            falloff = ops.rsqrt(1 + (miss * sharpness / T_SCALE) ** 2 / FREEDOM)
+            cube = falloff * falloff * falloff
+            density = density + ops.sum(weight * sharpness * cube * cube * falloff, axis=2) / ROOT_TWO_PI
         total = total - ops.where(known, ops.mean(ops.log(density), axis=1), 0.0)
     return total
 

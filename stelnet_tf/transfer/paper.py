@@ -18,16 +18,23 @@ from stelnet_tf.transfer.stellar_recipe import PaperTransfer
 
 
 def tune_paper(
-    saved: SavedModel, observed: np.ndarray, labels: Labels, weights: np.ndarray, plan: Plan, recipe: PaperTransfer
-) -> tuple[dict[int, dict[str, np.ndarray]], np.ndarray]:
-    """The tuned arrays, of the one head. Calibrators count as post-ZAMS, so the other phase stays as it is."""
+    saved: SavedModel,
+    observed: np.ndarray,
+    labels: Labels,
+    weights: np.ndarray,
+    plan: Plan,
+    recipe: PaperTransfer,
+) -> tuple[dict[int, SavedModel], np.ndarray]:
+    """The tuned model, of the one head. Calibrators count as post-ZAMS, so the other phase stays as it is."""
     spec, scaling = saved.config.network, Scaling.of(saved)
     assert isinstance(spec, PaperNetwork)
     network = build_network(spec)
     import_weights(network, saved)
 
     simulated, lifetimes = saved.array("simulated", (10, None))[[0, 1, 8, 9]], Lifetimes.of(saved)
-    zams = np.interp(simulated[3], np.linspace(*lifetimes.log_mass_limits, len(lifetimes.zams)), lifetimes.zams)
+    zams = np.interp(
+        simulated[3], np.linspace(*lifetimes.log_mass_limits, len(lifetimes.zams)), lifetimes.zams
+    )
     simulated = simulated[:, simulated[2] > zams][:, : recipe.simulated_stars]
     real = np.vstack([observed[:2], np.log10(labels.age_gyr) + 9, np.log10(labels.mass)])
     points = np.hstack([real, simulated], dtype="f4").T
@@ -36,7 +43,7 @@ def tune_paper(
     def row_loss(batch: Batch) -> Tensor:
         inputs, truths = ops.split(ops.transpose(batch["points"]), 2, axis=0)
         truths = (truths - scaling.low[1, :, 2:]) / scaling.span[1, :, 2:]
-        errors = scaled_answers(network, scaling, inputs)[1] - ops.nan_to_num(truths)
+        errors = scaled_answers(network, spec.members, scaling, inputs)[1] - ops.nan_to_num(truths)
         return ops.sum(ops.where(ops.isnan(truths), 0.0, errors**2), axis=(0, 1))[None] / 2
 
     schedule = Schedule(
@@ -54,4 +61,4 @@ def tune_paper(
         seed=recipe.seed,
         weights=np.pad(weights, (0, simulated.shape[1]), constant_values=1),
     )
-    return {FINAL: {**saved.arrays, **export_weights(network)}}, np.array([True])
+    return {FINAL: SavedModel(saved.config, {**saved.arrays, **export_weights(network)})}, np.array([True])

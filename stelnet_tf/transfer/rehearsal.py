@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from stelnet_tf.networks.mixture import LOG_TEFF_SUN, LOGG_SUN
+from stelnet_tf.networks.mixture import BUMP_REACH, LOG_TEFF_SUN, LOGG_SUN
 from stelnet_tf.tracks import hr_map
 from stelnet_tf.tracks.observing import draw_errors
 
@@ -26,6 +26,16 @@ def farness(calibrators: np.ndarray, stars: np.ndarray) -> np.ndarray:
     np.add.at(counts, hr_map.cell_of(*calibrators[:2]), 1)
     neighbours = gaussian_filter(counts, NEAR_CELLS, mode="constant") * 2 * np.pi * NEAR_CELLS**2
     return np.exp(-neighbours[hr_map.cell_of(*stars[:2])]).astype("f4")
+
+
+def busiest_places(calibrators: np.ndarray, count: int) -> np.ndarray:
+    """[2, up to count]: the points of a fixed lattice in log Teff and log L with the most stars around."""
+    step = np.array(BUMP_REACH)[:, None] / 2.2
+    below = np.floor(calibrators[:2] / step)
+    corners = np.hstack([below + np.array([[i], [j]]) for i in (0, 1) for j in (0, 1)])
+    points, stars = np.unique(corners, axis=1, return_counts=True)
+    busiest = np.argsort(-stars, kind="stable")[:count]
+    return points[:, busiest[stars[busiest] >= 3]] * step
 
 
 def covered(calibrators: np.ndarray) -> np.ndarray:

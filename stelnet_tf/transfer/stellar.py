@@ -41,10 +41,10 @@ def tune_stellar(base: StellarModel, sources: Sequence[Any], options: dict[str, 
     log.info("Tuning %s on %d calibrators.", base.config.label, allowed.sum())
     observed = observations(stars.stars, base.saved).values
     tune: Any = tune_paper if kind is PaperTransfer else tune_mixture
-    arrays, kept = tune(base.saved, observed, stars.labels, stars.table.weight.to_numpy(), plan, recipe)
+    tuned, kept = tune(base.saved, observed, stars.labels, stars.table.weight.to_numpy(), plan, recipe)
 
     log.info("Scoring on held-out stars.")
-    models = {committee: StellarModel(SavedModel(base.config, found)) for committee, found in arrays.items()}
+    models = {committee: StellarModel(saved) for committee, saved in tuned.items()}
     scored_by = np.full(len(allowed), FINAL)
     scored_by[allowed] = plan.scored_by
     parts = []
@@ -58,7 +58,7 @@ def tune_stellar(base: StellarModel, sources: Sequence[Any], options: dict[str, 
     region = covered(observed[:, trained_on]) | base.saved.arrays.get(REGION, 0)
     drift = account.drift(base, models[FINAL], observed[:, trained_on])
     split = f"{recipe.folds}-fold" if kind is MixtureTransfer else "a random split"
-    config = base.config.model_copy(
+    config = tuned[FINAL].config.model_copy(
         update={
             **_about(recipe, base),
             "parent": parent_record(base),
@@ -69,7 +69,7 @@ def tune_stellar(base: StellarModel, sources: Sequence[Any], options: dict[str, 
     final = kept[plan.committee == FINAL]
     verdict = held_out.objection() if final.any() else "no head passed the gate"
     return Outcome(
-        model=StellarModel(SavedModel(config, arrays[FINAL] | {REGION: region})),
+        model=StellarModel(SavedModel(config, {**tuned[FINAL].arrays, REGION: region})),
         improved=not verdict,
         out_of_fold=held_out.table(),
         report=account.report(held_out, drift, final, verdict),
@@ -82,7 +82,11 @@ def _plan(stars: Calibrators, recipe: StellarTransfer) -> Plan:
         raise StelnetError("The recipe excludes every calibrator. Use another, or none.")
     labels = max(stars.labels.mass, stars.labels.age_gyr, key=lambda x: np.isfinite(x).sum())
     plan = plan_folds(stars.groups(), recipe, np.log10(labels))
-    return plan_split(stars.groups(), recipe.train_share, recipe.seed) if isinstance(recipe, PaperTransfer) else plan
+    return (
+        plan_split(stars.groups(), recipe.train_share, recipe.seed)
+        if isinstance(recipe, PaperTransfer)
+        else plan
+    )
 
 
 def _check_units(before: pd.DataFrame, samples: pd.Series) -> None:
@@ -92,8 +96,8 @@ def _check_units(before: pd.DataFrame, samples: pd.Series) -> None:
             # A model can put a young cluster's dwarfs at any age, but never an old star far too young.
             if -offset > limit or (offset > limit and label == "mass"):
                 raise StelnetError(
-                    f"{sample}: '{LABELS[label]}' is typically {10**-offset:.3g} times the model's value, which "
-                    f"looks like another unit. Give it in {unit}."
+                    f"{sample}: '{LABELS[label]}' is typically {10**-offset:.3g} times the model's, "
+                    f"which looks like another unit. Give it in {unit}."
                 )
 
 
@@ -102,7 +106,8 @@ def _about(recipe: StellarTransfer, base: StellarModel) -> dict[str, Any]:
     # A model may be published where its calibrators may not.
     fields["recipe"]["exclude_names"] = len(recipe.exclude_names)
     return fields | {
-        "description": recipe.description or f"{base.config.label}, fine-tuned on stars of known mass or age.",
+        "description": recipe.description
+        or f"{base.config.label}, fine-tuned on stars of known mass or age.",
         "credits": list(dict.fromkeys([*base.config.credits, *recipe.credits])),
         "limits": recipe.limits or base.config.limits,
     }

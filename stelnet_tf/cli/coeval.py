@@ -1,0 +1,50 @@
+"""One age for each system or cluster, and each member's mass given that age."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from stelnet_tf.cli.options import add_column_option, add_model_option, check_outputs, columns_from
+from stelnet_tf.cli.priors import add_phase_and_age_range
+
+log = logging.getLogger("stelnet_tf")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", help="a table; without a column `system`, all its stars are one cluster")
+    parser.add_argument(
+        "-o", "--output", type=Path, help="a table of the stars; the systems are always printed"
+    )
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw the first system's members")
+    add_model_option(parser)
+    add_column_option(parser)
+    add_phase_and_age_range(parser)
+    parser.add_argument("--flat-in-age", action="store_true", help="in place of flat in log age")
+
+
+def run(args: argparse.Namespace) -> int:
+    from stelnet_tf.plots import save_figure
+    from stelnet_tf.survey.output import deliver
+    from stelnet_tf.systems.coeval import coeval
+    from stelnet_tf.tables import write_table
+    from stelnet_tf.tables.frames import to_arrow
+
+    check_outputs([args.file], args.output, args.plot)
+    found = coeval(
+        args.file,
+        args.model,
+        columns=columns_from(args),
+        phase=args.phase,
+        age_gyr=args.age_range,
+        flat_in_log_age=not args.flat_in_age,
+    )
+    about = {"model": found.posterior.inference.saved.config.label, "prior": found.systems.prior[0]}
+    if args.output:
+        write_table(found.members, args.output, about)
+    if args.plot:
+        save_figure(found.plot(), args.plot)
+    log.info("Model: %s. Prior: %s.", *about.values())
+    deliver([to_arrow(found.systems.drop(columns=["reason", "prior"]))], None, about, inputs=1)
+    for (flag, reason), count in found.systems.query("flag != ''").value_counts(["flag", "reason"]).items():
+        log.warning("Declined %d system(s) as %s: %s", count, flag, reason)
+    return 0

@@ -1,0 +1,83 @@
+"""The common age of each system in a table."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from stelnet_tf.errors import StelnetError
+from stelnet_tf.models.given import given_stars
+from stelnet_tf.models.loading import as_model
+from stelnet_tf.posterior.prior_change import Prior
+from stelnet_tf.tables import join_results, measure
+from stelnet_tf.tables.labels import read_systems
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from stelnet_tf.posterior.stars import Posterior
+
+MAX_MEMBERS = 5_000
+
+
+@dataclass(frozen=True)
+class CommonAges:
+    systems: pd.DataFrame  # a row for each system: `stars`, its age and [Fe/H], `flag` and `reason`
+    members: pd.DataFrame  # the input, with its system's age, its mass given that age, and `p_member`
+    posterior: "Posterior"  # of each star alone
+    system_of: np.ndarray  # each star's row in `systems`
+
+    def plot(self, system: str | None = None) -> "Figure":
+        """One system's members overlaid, or on the HR diagram if they are many. By default the first."""
+        from stelnet_tf.plots.posterior import MAX_OVERLAID, plot_joint
+
+        rows = np.flatnonzero(self.systems.system == system) if system else np.array([0])
+        if not len(rows):
+            raise StelnetError(f"There is no system {system!r}. Choose one from `systems`.")
+        stars = self.posterior[self.system_of == rows[0]]
+        if len(stars) > MAX_OVERLAID:
+            return stars.plot_hr()
+        ages = self.systems.filter(like="age_gyr").to_numpy()[rows[0]]
+        return plot_joint(stars, ages if np.isfinite(ages).all() else None)
+
+
+def coeval(
+    table: Any,
+    model: Any = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    phase: Literal["pre", "post"] | None = None,
+    age_gyr: tuple[float | None, float | None] | None = None,
+    flat_in_log_age: bool = True,
+) -> CommonAges:
+    """One age and [Fe/H] for each value of the column `system`, or for the whole table if it has none.
+
+    The last three options set the prior, as in `Prior`. A system whose age cannot be trusted gets NaN,
+    a `flag` and a `reason`.
+    """
+    model, prior = as_model(model), Prior(phase=phase, age_gyr=age_gyr, flat_in_log_age=flat_in_log_age)
+    if model.config.prior is None:
+        raise StelnetError(
+            f"{model.config.name} gives no likelihood of age to combine. Use the default model."
+        )
+    with given_stars(table) as frame:
+        stars, names = measure(frame, columns), read_systems(frame, columns)
+        # A star with an empty cell belongs with no other.
+        keys = (
+            np.where(names == "", np.arange(len(names)), -1) if (names != "").any() else -np.ones(len(names))
+        )
+        system_of = pd.factorize(pd.MultiIndex.from_arrays([names, keys]))[0]
+        if not 0 < np.bincount(system_of).max(initial=0) <= MAX_MEMBERS:
+            raise StelnetError(
+                f"A system needs 1 to {MAX_MEMBERS:,} stars. Name each star's in a column `system`."
+            )
+
+    from stelnet_tf.systems.fitting import fit_systems
+
+    posterior = model.posterior(stars, None, frame)
+    systems, members = fit_systems(posterior, system_of, prior)
+    systems.insert(0, "system", names[np.unique(system_of, return_index=True)[1]])
+    systems["prior"] = members["prior"] = prior.describe() or "flat in age"
+    return CommonAges(systems, join_results(frame, members), posterior, system_of)
