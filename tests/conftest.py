@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import stelnet_tf
+from stelnet_tf.evaluation.simulated import simulated_stars
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 
@@ -14,3 +17,14 @@ def data():
     if not os.environ.get("STELNET_DATA"):
         pytest.skip("STELNET_DATA is not set")
     return Path(os.environ["STELNET_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def mist():
+    return stelnet_tf.load("mist")
+
+
+@pytest.fixture(scope="session")
+def simulated(mist):
+    """Stars from all over the HR diagram, with their true `mass` and `age_gyr`."""
+    return simulated_stars(mist.saved)

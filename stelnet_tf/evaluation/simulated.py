@@ -8,6 +8,7 @@ import pandas as pd
 from stelnet_tf.saved.folder import SavedModel
 from stelnet_tf.saved.stellar import TrackPrior
 from stelnet_tf.tracks.grid import TrackGrid
+from stelnet_tf.tracks.observing import ERROR_USUAL_MAX, draw_errors
 from stelnet_tf.tracks.population import simulate_survey
 from stelnet_tf.tracks.reading import read_tracks
 
@@ -36,6 +37,18 @@ def observed_at(
     noise = errors * rng.standard_normal(errors.shape)
     values = [log_teff + np.log10(1 + noise[0]), log_l + noise[1], feh + noise[2], logg + noise[3]]
     return as_table(np.vstack([values, errors, log_age, log_mass])).dropna(subset="teff")
+
+
+def simulated_systems(grid: TrackGrid, count: int, size: int, rng: np.random.Generator) -> pd.DataFrame:
+    """Systems of 10 Myr to 10 Gyr, even in log age, each of one [Fe/H] and `size` stars over 0.5 Msun."""
+    parts, drawn = [], 2 * size + 6  # enough that `size` are alive
+    for system in range(count):
+        log_age, feh = rng.uniform(7, 10), np.clip(rng.normal(-0.05, 0.2), *grid.feh[[0, -1]])
+        log_mass = np.log10(0.5 * (1 + rng.pareto(1.3, drawn))).clip(max=grid.log_mass[-1])
+        errors = np.minimum(draw_errors(drawn, rng), ERROR_USUAL_MAX)
+        stars = observed_at(grid, np.full(drawn, log_age), log_mass, np.full(drawn, feh), errors, rng)
+        parts.append(stars[:size].assign(system=system))
+    return pd.concat(parts, ignore_index=True)
 
 
 def as_table(survey: np.ndarray) -> pd.DataFrame:

@@ -57,7 +57,7 @@ def export_weights(network: keras.Model) -> dict[str, np.ndarray]:
 
 def saved_weights(network: keras.Model, saved: SavedModel) -> list[np.ndarray]:
     """In the order of `network.weights`."""
-    return [saved.array(name, tuple(weight.shape)) for name, weight in _named_weights(network).items()]
+    return [saved.array(name, tuple(w.shape)).astype("f4") for name, w in _named_weights(network).items()]
 
 
 def call_with(network: keras.Model, weights: list[Tensor], inputs: Tensor) -> Any:

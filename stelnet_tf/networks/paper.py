@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from stelnet_tf.networks.layers import MemberDense, Tensor, member_input
+from stelnet_tf.networks.layers import MemberDense, Tensor, export_weights, member_input
 from stelnet_tf.saved.folder import SavedModel
 from stelnet_tf.saved.stellar import PaperNetwork
 
@@ -31,6 +31,11 @@ def build_network(spec: PaperNetwork) -> keras.Model:
     for index in range(spec.depth):
         features = MemberDense(spec.width, activation="relu", gain=2**0.5, name=f"hidden_{index}")(features)
     return keras.Model(inputs, MemberDense(2, gain=0.1, name="answer")(features))
+
+
+def half_weights(network: keras.Model) -> dict[str, np.ndarray]:
+    """In float16, which halves the file and rounds far more finely than the members differ."""
+    return {name: weight.astype("f2") for name, weight in export_weights(network).items()}
 
 
 def scaled_answers(network: Network, members: int, scaling: Scaling, stars: Tensor) -> Tensor:

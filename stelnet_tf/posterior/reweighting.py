@@ -1,7 +1,7 @@
 """A posterior under another prior, as a Gaussian mixture again.
 
 Each component is multiplied by the ratio of the priors at quadrature nodes, and then stands as a few
-Gaussians with the moments of its young, middle and old parts.
+Gaussians with the moments of its parts, from young to old.
 """
 
 import math
@@ -18,7 +18,7 @@ from stelnet_tf.posterior.prior_ratio import PriorRatio
 from stelnet_tf.saved.folder import SavedModel
 from stelnet_tf.tracks.ages import to_probit
 
-PARTS = 3
+PARTS = 4
 REACH = 20.0  # the nodes span a fall of exp(-REACH / 2) in a component's density
 # The ZAMS age varies with [Fe/H], so a population's cut there is soft.
 ZAMS_OFFSET, ZAMS_SOFTNESS = -0.05, 0.05

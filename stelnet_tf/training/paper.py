@@ -12,8 +12,8 @@ from pydantic import Field
 
 from stelnet_tf.errors import StelnetError
 from stelnet_tf.evaluation.metrics import ln_tension, propagate, tension_grades
-from stelnet_tf.networks.layers import Tensor, export_weights, randomise
-from stelnet_tf.networks.paper import Scaling, answers, build_network
+from stelnet_tf.networks.layers import Tensor, import_weights, randomise
+from stelnet_tf.networks.paper import Scaling, answers, build_network, half_weights
 from stelnet_tf.saved.config import ModelConfig, Score
 from stelnet_tf.saved.folder import SavedModel
 from stelnet_tf.saved.stellar import PaperNetwork, TrackPrior
@@ -55,7 +55,8 @@ def train_paper_model(fields: dict[str, Any], tracks: pd.DataFrame, checkpoints:
         network=recipe.network,
         valid_range={name: valid_range[name] for name in ("teff", "log_l", "mass")},
     )
-    saved = SavedModel(config, tables | export_weights(network) | {"scaling": scaling})
+    saved = SavedModel(config, tables | half_weights(network) | {"scaling": scaling})
+    import_weights(network, saved)
     scores = _test_scores(network, Scaling.of(saved), points[~train].T, span[phase[~train], 2:].T)
     return SavedModel(config.model_copy(update={"scores": scores}), saved.arrays)
 

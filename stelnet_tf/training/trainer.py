@@ -2,10 +2,9 @@
 
 import contextlib
 import hashlib
-import itertools
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -68,18 +67,24 @@ def fit(
         progress.resume(checkpoints / f"{run.hexdigest()[:16]}.safetensors")
     first = int(objective.optimizer.iterations.numpy())
 
-    def batches() -> Iterator[tuple[Batch]]:
-        return ((batch(step),) for step in itertools.count(first))
-
     if first < schedule.steps:
         with tqdm(desc=label, initial=first, total=schedule.steps, unit="step", disable=None) as progress.bar:
-            objective.fit(
-                batches(),
-                steps_per_epoch=schedule.steps - first,
-                callbacks=[progress],
-                verbose=0,
-                shuffle=False,
-            )
+            batches = _Batches(batch, range(first, schedule.steps))
+            objective.fit(batches, callbacks=[progress], verbose=0, shuffle=False)
+
+
+class _Batches(keras.utils.PyDataset):
+    """By index, since Keras skips some of a generator's when it spreads them over devices."""
+
+    def __init__(self, batch: Callable[[int], Batch], steps: range) -> None:
+        super().__init__()
+        self.batch, self.steps = batch, steps
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, index: int) -> tuple[Batch]:
+        return (self.batch(self.steps[index]),)
 
 
 def _optimizer(schedule: Schedule) -> keras.optimizers.Optimizer:

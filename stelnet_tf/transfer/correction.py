@@ -104,6 +104,10 @@ class Correction:
             drift = [ops.einsum("mof,hmfr->hmor", output, moved) for output in outputs]
         return Change(ops.reshape(shift + bias, (self.heads, self.spec.members, len(TYPICAL), 2, -1)), drift)
 
+    def bump_size(self) -> Tensor:
+        """The squared heights of the bumps, summed over heads."""
+        return ops.sum(self._in_feature_units()[0][..., self.spec.width :] ** 2) / self.spec.members
+
     def merged(self, chosen: np.ndarray) -> SavedModel:
         """The base, with the mean of these heads built in."""
         arrays = dict(self.saved.arrays)

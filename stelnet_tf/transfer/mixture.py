@@ -22,7 +22,8 @@ from stelnet_tf.transfer.stellar_recipe import MixtureTransfer
 FREEDOM, T_SCALE = 6, 0.88  # `_surprise` spells out the power FREEDOM + 1
 ROOT_TWO_PI = math.sqrt(2 * math.pi)
 WRONG_LABEL_DENSITY = np.array([0.005, 0.02], "f4")  # per unit of probit age, and per dex of mass
-SIZE_PRIOR, SMOOTHNESS_PRIOR = 3.0, 3.0  # in stars: they hold a few calibrators' correction small and smooth
+# In stars: they hold the correction from a few calibrators small and smooth.
+SIZE_PRIOR, SMOOTHNESS_PRIOR, BUMP_PRIOR = 3.0, 6.0, 1.0
 NARROWING, DRIFT = 2.0, 3.0
 BLOCK = 1024
 
@@ -81,7 +82,8 @@ def tune_mixture(
     def penalty(batch: Batch) -> Tensor:
         change = correction({k: batch[f"rehearsed_{k}"] for k in needed})
         firmness = recipe.rehearsal * ops.transpose(batch["rehearsed_far"]) + SIZE_PRIOR / len(labels)
-        return ops.sum(ops.mean(firmness * _size(change.shift) + _drift(change), axis=1))
+        rehearsal = ops.sum(ops.mean(firmness * _size(change.shift) + _drift(change), axis=1))
+        return rehearsal + BUMP_PRIOR / len(labels) * correction.bump_size()
 
     train_heads(
         correction.network, plan, row_loss, draw_rows, recipe.schedule,

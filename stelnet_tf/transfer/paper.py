@@ -5,8 +5,8 @@ import math
 import numpy as np
 from keras import ops
 
-from stelnet_tf.networks.layers import Tensor, export_weights, import_weights
-from stelnet_tf.networks.paper import Scaling, build_network, scaled_answers
+from stelnet_tf.networks.layers import Tensor, import_weights
+from stelnet_tf.networks.paper import Scaling, build_network, half_weights, scaled_answers
 from stelnet_tf.posterior.population import Lifetimes
 from stelnet_tf.saved.folder import SavedModel
 from stelnet_tf.saved.stellar import PaperNetwork
@@ -61,4 +61,4 @@ def tune_paper(
         seed=recipe.seed,
         weights=np.pad(weights, (0, simulated.shape[1]), constant_values=1),
     )
-    return {FINAL: SavedModel(saved.config, {**saved.arrays, **export_weights(network)})}, np.array([True])
+    return {FINAL: SavedModel(saved.config, {**saved.arrays, **half_weights(network)})}, np.array([True])

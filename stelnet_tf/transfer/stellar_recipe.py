@@ -38,7 +38,7 @@ class MixtureTransfer(StellarTransfer):
     unfreeze: Annotated[int, Field(ge=0)] | Literal["all"] = 0  # feature layers, from the last
     schedule: Schedule = Schedule(steps=600, batch_size=128, learning_rate=1e-4)
     bumps: int = Field(32, ge=0, le=256)
-    rehearsal: float = Field(2.0, ge=0)  # holds the base's answers far from the calibrators
+    rehearsal: float = Field(1.0, ge=0)  # holds the base's answers far from the calibrators
     smoothness: float = Field(0.002, ge=0)  # holds a correction level over nearby stars and other error bars
 
 
