@@ -5,8 +5,11 @@ import logging
 from pathlib import Path
 
 from stelnet_tf.cli.options import add_column_option, columns_from
+from stelnet_tf.cli.spectra import add_reading_arguments
 
 log = logging.getLogger("stelnet_tf")
+RECIPE_OPTIONS = ("weights", "unfreeze", "folds", "repeats", "even_spread", "seed")
+READING_OPTIONS = ("wavelength_unit", "medium", "resolving_power")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,16 +33,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--even-spread", action="store_true", default=None, help="train on stars spread evenly over the label"
     )
     parser.add_argument("--seed", type=int)
+    add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from stelnet_tf.transfer.finetune import finetune
     from stelnet_tf.transfer.outcome import NotImprovedError
 
-    options = {
-        name: getattr(args, name)
-        for name in ("weights", "unfreeze", "folds", "repeats", "even_spread", "seed")
-    }
+    options = {name: getattr(args, name) for name in (*RECIPE_OPTIONS, *READING_OPTIONS)}
     try:
         outcome = finetune(
             args.files,

@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             f"--{key.replace('_', '-')}-err", type=float, metavar="X", help="its one-sigma error"
         )
     add_prior_arguments(parser)
-    spectra.add_predict_arguments(parser)
+    spectra.add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from stelnet_tf.models.spectral import SpectrumModel
 
 
-def add_predict_arguments(parser: argparse.ArgumentParser) -> None:
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("spectra", "Each overrides what the files say of themselves.")
     group.add_argument("--wavelength-unit", metavar="UNIT", help="angstrom (the default), nm or um")
     group.add_argument("--medium", choices=("vacuum", "air"), help="of the wavelengths (default: vacuum)")

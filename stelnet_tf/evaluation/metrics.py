@@ -50,6 +50,17 @@ def calibration(ranks: np.ndarray) -> dict[str, float | bool]:
     return {"ks_distance": distance, "ks_limit": limit, "calibrated": distance <= limit}
 
 
+def quantile_miss(claimed: np.ndarray, exact: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The largest miss in probability of p16, p50 and p84 [stars, 3], and the probability between the ends.
+
+    `exact` holds each star's quantiles at evenly spaced levels from 0 to 1. No answer misses by 1.
+    """
+    levels = np.linspace(0, 1, exact.shape[1])
+    cdf = np.array([np.interp(ours, theirs, levels) for ours, theirs in zip(claimed, exact, strict=True)])
+    miss = np.abs(cdf - [0.16, 0.5, 0.84]).max(axis=1)
+    return np.nan_to_num(miss, nan=1), np.nan_to_num(cdf[:, 2] - cdf[:, 0])
+
+
 def propagate(
     function: Callable[[np.ndarray], np.ndarray], values: np.ndarray, errors: np.ndarray
 ) -> np.ndarray:

@@ -82,7 +82,9 @@ class Marginal(Base):
         levels = tf.clip_by_value(value, 1e-6, 1 - 1e-6)
         parts = (tf.nn.softmax(self.logits), self.loc, self.scale)
         gaussians = Gaussians(*(tf.experimental.numpy.moveaxis(x, -1, 0) for x in parts))
-        found = solve(gaussians, levels)
+        found = tf.ensure_shape(
+            solve(gaussians, levels), tf.broadcast_static_shape(value.shape, self.batch_shape)
+        )
         return tf.where((value >= 0) & (value <= 1), self._value(found), math.nan)
 
     def _sample_n(self, n: Array, seed: Any = None) -> Array:

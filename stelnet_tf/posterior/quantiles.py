@@ -71,7 +71,7 @@ def advance(gaussians: Gaussians, levels: Array, search: Search, steps: int, clo
     return Search(*tf.while_loop(_unfinished, step, tuple(search), maximum_iterations=steps))
 
 
-@tf.function(autograph=False, reduce_retracing=True)
+@tf.function(autograph=False, input_signature=[Gaussians(*[tf.TensorSpec(None)] * 3), tf.TensorSpec(None)])
 def solve(gaussians: Gaussians, levels: Array) -> Array:
     """For arrays of any shape, with nothing to compile, and as closely in the tails as in the middle."""
     close = tf.maximum(1e-3 * tf.minimum(levels, 1 - levels), 2e-6)

@@ -8,7 +8,7 @@ from stelnet_tf.errors import StelnetError
 from stelnet_tf.saved.folder import CONFIG_FILE, WEIGHTS_FILE, SavedModel, read_config, read_model
 from stelnet_tf.zoo import registry
 
-DEFAULT_MODEL = "mist"
+DEFAULT_MODEL = "mist-benchmark-tl"
 HUB_PREFIX = "hf://"
 
 

@@ -41,7 +41,9 @@ def model():
 
 @pytest.fixture
 def predict(capsys, monkeypatch, model):
-    monkeypatch.setattr("stelnet_tf.cli.predict._build", lambda saved: model)  # compile once for all tests
+    monkeypatch.setattr(
+        "stelnet_tf.cli.predict._build", lambda saved, **_: model
+    )  # compile once for all tests
 
     def predict(words, code=0):
         assert main(["predict", *words.split()]) == code

@@ -44,6 +44,11 @@ def test_coverage_and_distance_against_values_worked_by_hand():
     assert metrics.calibration(ranks)["ks_distance"] == pytest.approx(0.4)
 
 
+def test_the_miss_of_quantiles_against_a_uniform_posterior():
+    miss, cover = metrics.quantile_miss(np.array([[2, 5, 7.4], [np.nan] * 3]), np.tile([0.0, 5, 10], (2, 1)))
+    np.testing.assert_allclose([miss, cover], [[0.1, 1], [0.54, 0]])
+
+
 @given(st.floats(-3, 3), st.floats(-3, 3))
 def test_errors_propagate_through_a_linear_function(a, b):
     sigma = metrics.propagate(lambda x: a * x[0] + b * x[1], np.ones((2, 1)), np.array([[0.3], [0.4]]))

@@ -4,20 +4,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from stelnet_tf.evaluation.metrics import quantile_miss
+
 
 def test_against_exact_posteriors(mist, data):
     stars, exact = pd.read_csv(data / "yardstick/stars.csv"), np.load(data / "yardstick/stars.exact.npz")
     found = mist.predict(stars).summary()
     for axis, quantity in enumerate(("age_gyr", "mass")):
         claimed = found.filter(regex=f"^{quantity}_p").to_numpy()
-        pairs = zip(claimed, exact["quantiles"][:, axis], strict=True)
-        cdf = np.array([np.interp(ours, theirs, np.linspace(0, 1, len(theirs))) for ours, theirs in pairs])
-        miss = pd.Series(np.abs(cdf - [0.16, 0.5, 0.84]).max(axis=1))
-        assert miss.notna().all()
+        miss, cover = map(pd.Series, quantile_miss(claimed, exact["quantiles"][:, axis]))
         assert miss.median() <= 0.025
         assert miss.quantile(0.9) <= 0.08
         assert miss.groupby(stars.region).median().max() <= 0.05
-        assert 0.66 <= (cdf[:, 2] - cdf[:, 0]).mean() <= 0.70
+        assert 0.66 <= cover.mean() <= 0.70
     assert np.abs(found.p_pre_ms - exact["p_pre"]).mean() <= 0.01
 
 

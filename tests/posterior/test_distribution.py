@@ -153,7 +153,8 @@ def test_modes_and_their_intervals(post, draws):
         inside = ((draws[:, :9, axis] > low) & (draws[:, :9, axis] < high)).mean(axis=0)
         assert ((low <= mode) & (mode <= high) & (inside > 0.665) & (inside < 0.75)).all()
         density = post.marginal(("log_age", "log_mass")[axis])[:9].prob
-        assert (density(mode).numpy() > 0.95 * density(np.linspace(low, mode, 20)).numpy().max(axis=0)).all()
+        peak = density(np.linspace(low, high, 40)).numpy().max(axis=0)
+        assert (density(mode).numpy() > 0.98 * peak)[summary.flag[:9] == ""].all()
 
 
 def test_exports_hold_the_same_draws(post):

@@ -26,7 +26,7 @@ def found(mist):
     parts = {
         "cluster": stelnet_tf.example("cluster"),
         "alpha Cen": ALPHA_CEN,
-        "strangers": stars.iloc[[3, 4]],
+        "strangers": stars.iloc[[0, 8]],
         "remnant": pd.DataFrame({"teff": [25000], "log_l": [-1.6]}),
         "": stars.iloc[[1]],
     }

@@ -1,0 +1,161 @@
+#!/usr/bin/env python3
+"""Print the tables of docs/validation.md and draw the manual's figures: validate.py DATA [--record].
+
+DATA holds stars/ (docs/data.md), mist/tracks.parquet, and yardstick/ with stars and their exact posteriors.
+"""
+
+import argparse
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import stelnet_tf
+from stelnet_tf.evaluation.metrics import quantile_miss
+from stelnet_tf.evaluation.simulated import simulated_systems
+from stelnet_tf.models.base import Model
+from stelnet_tf.paths import bundled
+from stelnet_tf.saved.config import Score
+from stelnet_tf.saved.folder import SavedModel
+from stelnet_tf.tracks.grid import TrackGrid
+from stelnet_tf.tracks.reading import read_tracks
+
+FIGURES = Path(__file__).parents[1] / "docs/figures"
+SAMPLES = ("david_hillenbrand", "seismic_dwarfs", "binaries", "m_dwarfs")
+STARS = pd.DataFrame(
+    [
+        ("Sun", 5772, 50, 1.0, 0.03, 0.0),
+        ("alpha Cen A", 5790, 30, 1.519, 0.018, 0.25),
+        ("alpha Cen B", 5260, 50, 0.5002, 0.016, 0.25),
+        ("Proxima", 3042, 50, 0.0017, 0.0002, 0.25),
+    ],
+    columns=["name", "teff", "teff_err", "lum", "lum_err", "feh"],
+).assign(feh_err=0.05)
+
+
+def show(table: pd.DataFrame) -> None:
+    cells = table.map(lambda x: f"{x:.3f}" if isinstance(x, float) else x).reset_index(names="").astype(str)
+    for row in (cells.columns, ["---"] * cells.shape[1], *cells.to_numpy()):
+        print("|", " | ".join(row), "|")
+    print()
+
+
+def against_exact(model: Any, folder: Path) -> pd.DataFrame:
+    found, exact = model.predict(folder / "stars.csv").summary(), np.load(folder / "stars.exact.npz")
+    rows = found[["region"]].assign(p_pre=np.abs(found.p_pre_ms - exact["p_pre"]))
+    columns = {"stars": ("p_pre", "size")}
+    for axis, label in enumerate(("age", "mass")):
+        claimed = found.filter(regex=f"^{label}(_gyr)?_p").to_numpy()
+        rows[label], rows[f"{label}_cover"] = quantile_miss(claimed, exact["quantiles"][:, axis])
+        columns[f"{label} miss, median"] = (label, "median")
+        columns[f"{label} miss, 90th percentile"] = (label, lambda x: x.quantile(0.9))  # type: ignore[assignment]
+        columns[f"{label} cover"] = (f"{label}_cover", "mean")
+    groups = pd.concat([rows, rows.assign(region="all")]).groupby("region", sort=False)
+    return groups.agg(**columns, **{"p_pre_ms error": ("p_pre", "mean")})
+
+
+def on_real_stars(model: Any, folder: Path) -> pd.DataFrame:
+    return pd.concat({name: stelnet_tf.evaluate(folder / f"{name}.csv", model).scores for name in SAMPLES})
+
+
+def known_stars(model: Any) -> dict[str, str]:
+    return {
+        f"{star['name']}, {quantity}": "{1:.3g} ({0:.3g}-{2:.3g})".format(
+            *star.filter(regex=f"^{quantity}_p")
+        )
+        for _, star in model.predict(STARS).summary().iterrows()
+        for quantity in ("age_gyr", "mass")
+    }
+
+
+def common_ages(model: Any, tracks: Path) -> pd.DataFrame:
+    grid, rows = TrackGrid.from_table(read_tracks(tracks)), {}
+    for size in (2, 30):
+        stars = simulated_systems(grid, 200, size, np.random.default_rng(size))
+        truth = stars.groupby("system").age_gyr.first().to_numpy()
+        for name, table in (("some measured", stars), ("none measured", stars.assign(feh=np.nan))):
+            found = stelnet_tf.coeval(table, model).systems
+            held = (found.age_gyr_p16 < truth) & (truth < found.age_gyr_p84)
+            rows[f"{size} stars, [Fe/H] {name}"] = {
+                "hold the true age": held.mean(),
+                "declined": (found.flag != "").mean(),
+            }
+    return pd.DataFrame(rows).T
+
+
+def record(mist: Any, exact: pd.DataFrame, real: pd.DataFrame) -> None:
+    """Write these scores to the card of the shipped `mist`."""
+    everywhere = exact.loc["all"]
+    scores = [
+        Score(
+            sample="exact posteriors",
+            metric=metric,
+            value=round(value, 4),
+            stars=everywhere["stars"],
+            method="the largest miss in probability of p16, p50 and p84, on stars simulated apart from training",
+            headline=metric.endswith("median"),
+        )
+        for metric, value in everywhere.drop("stars").items()
+    ]
+    scores += [
+        Score(
+            sample=sample,
+            metric=f"{label} {name} (dex)",
+            value=round(row[column], 4),
+            stars=row["stars"],
+            method="real stars, of which the model has seen none",
+        )
+        for (sample, label), row in real.iterrows()
+        for column, name in (("median_error", "median error"), ("bias", "bias"), ("scatter", "sd"))
+    ]
+    shutil.rmtree(bundled("zoo") / "mist")
+    Model(SavedModel(mist.config.model_copy(update={"scores": scores}), mist.saved.arrays)).save(
+        bundled("zoo") / "mist"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--record", action="store_true", help="also write the scores of `mist` to its card")
+    args = parser.parse_args()
+    models = {
+        name: stelnet_tf.load(name)
+        for name in ("mist-paper", "mist-paper-dh-tl", "mist", "mist-dh-tl", "mist-benchmark-tl")
+    }
+    exact = against_exact(models["mist"], args.data / "yardstick")
+    real = {name: on_real_stars(models[name], args.data / "stars") for name in ("mist-paper", "mist")}
+    shown = ["bias", "scatter", "median_error", "cover_68", "consistent", "consistent_base_e"]
+    show(exact)
+    show(
+        pd.DataFrame(
+            {
+                name: {" ".join(key): x for key, x in table[shown].stack().items()}
+                for name, table in real.items()
+            }
+        )
+    )
+    show(pd.DataFrame({name: known_stars(model) for name, model in models.items()}))
+    for name, model in models.items():  # scores that only training and tuning can measure
+        if name != "mist":
+            show(pd.DataFrame({name: {f"{s.sample} {s.metric}": s.value for s in model.config.scores}}))
+    show(common_ages(models["mist"], args.data / "mist/tracks.parquet"))
+
+    default = stelnet_tf.load()
+    figures = {
+        "sun": default.predict(STARS[:1]).plot(),
+        "alpha-centauri": stelnet_tf.coeval(STARS[1:3], default).plot(),
+        "young-star": default.predict(teff=4800, teff_err=100, lum=0.5, lum_err=0.05).plot(),
+    }
+    for name, figure in figures.items():
+        figure.savefig(FIGURES / f"{name}.png", dpi=90)
+    if args.record:
+        record(models["mist"], exact, real["mist"])
+
+
+if __name__ == "__main__":
+    main()
