@@ -94,7 +94,7 @@ def record(mist: Any, exact: pd.DataFrame, real: pd.DataFrame) -> None:
             metric=metric,
             value=round(value, 4),
             stars=everywhere["stars"],
-            method="the largest miss in probability of p16, p50 and p84, on stars simulated apart from training",
+            method="the largest miss in probability of p16, p50 and p84, on stars of their own",
             headline=metric.endswith("median"),
         )
         for metric, value in everywhere.drop("stars").items()

@@ -13,6 +13,7 @@ from stelnet_tf.saved.folder import SavedModel
 from stelnet_tf.saved.stellar import TrackPrior
 
 KNOTS = 256
+ZAMS_OFFSET, ZAMS_SOFTNESS = -0.05, 0.05  # in dex; the ZAMS age varies with [Fe/H]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Lifetimes:
         knots = np.linspace(log_mass[0], log_mass[-1], KNOTS)
         tables = (np.interp(knots, log_mass, log_age).astype("f4") for log_age in log_ages)
         return cls((float(knots[0]), float(knots[-1])), *tables)
+
+    def log_past_zams(self, log_age: Array, log_mass: Array) -> Array:
+        """Cuts a post-ZAMS Gaussian's tail at the ZAMS, where a prior for young ages would inflate it."""
+        zams = look_up(self.zams, self.log_mass_limits, log_mass) + ZAMS_OFFSET
+        return -tf.nn.softplus((zams - log_age) / ZAMS_SOFTNESS)
 
 
 def own_prior(saved: SavedModel) -> TrackPrior:

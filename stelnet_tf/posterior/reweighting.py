@@ -12,7 +12,6 @@ import tensorflow as tf
 
 from stelnet_tf.posterior.compiled import summed
 from stelnet_tf.posterior.mixture import NEGLIGIBLE, Array, Layout, Mixture, flat, to_coordinate, to_logarithm
-from stelnet_tf.posterior.population import look_up
 from stelnet_tf.posterior.prior_change import Prior
 from stelnet_tf.posterior.prior_ratio import PriorRatio
 from stelnet_tf.saved.folder import SavedModel
@@ -20,8 +19,6 @@ from stelnet_tf.tracks.ages import to_probit
 
 PARTS = 4
 REACH = 20.0  # the nodes span a fall of exp(-REACH / 2) in a component's density
-# The ZAMS age varies with [Fe/H], so a population's cut there is soft.
-ZAMS_OFFSET, ZAMS_SOFTNESS = -0.05, 0.05
 # Past any of these, the new posterior lies where the network's is too thin to be accurate.
 LEAST_PHASE_CHANCE = 1e-5
 MAX_SQUARED_SIGMAS = 3.0  # the mean, from the old components' centres
@@ -81,7 +78,8 @@ class Reweighting:
         mass_sd = mixture.mass_sd * tf.sqrt(1 - mixture.correlation**2)
         log_ratio, offset, variance = self._across_ridge(log_age, ridge, mass_sd)
         log_weight = mixture.log_weight + tf.math.log((high - low) / math.sqrt(8 * math.pi)) + np.log(share)
-        log_weight += log_ratio - sigmas**2 / 2 + self._log_after_zams(log_age, ridge)
+        log_weight += tf.where(self._is_pre(ridge), 0.0, self.ratio.lifetimes.log_past_zams(log_age, ridge))
+        log_weight += log_ratio - sigmas**2 / 2
         age = to_coordinate(log_age, limits)[0]
         return Nodes(
             log_weight, age, ridge + offset * mass_sd, variance * mass_sd**2, sigmas**2 + offset**2, log_ratio
@@ -102,12 +100,6 @@ class Reweighting:
         total, first, second = (sum(x**n * w for x, w in zip(places, weights, strict=True)) for n in range(3))
         offset = first / total
         return top + tf.math.log(total), offset, tf.maximum(second / total - offset**2, 0.05)
-
-    def _log_after_zams(self, log_age: Array, log_mass: Array) -> Array:
-        """Cuts a post-ZAMS Gaussian's tail at the ZAMS, or a prior for young ages would inflate it."""
-        lifetimes = self.ratio.lifetimes
-        zams = look_up(lifetimes.zams, lifetimes.log_mass_limits, log_mass) + ZAMS_OFFSET
-        return tf.where(self._is_pre(log_age), 0.0, -tf.nn.softplus((zams - log_age) / ZAMS_SOFTNESS))
 
     def _is_pre(self, like: Array) -> np.ndarray:
         return np.arange(like.shape[-2])[:, None] < self.old.pre

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from stelnet_tf.systems.likelihood import Ratios, SystemGrid
+from stelnet_tf.systems.likelihood import METAL_POOR, Ratios, SystemGrid
 from stelnet_tf.tracks.observing import ERROR_MAX
 
 # Shares of non-members, or of members that no single-star track fits, and how likely each is.
@@ -14,9 +14,10 @@ OUTSIDERS, OUTSIDERS_PRIOR = np.array([0.005, 0.1, 0.25], "f4"), np.array([0.75,
 # share of stars that do not fit.
 SHARED_ERROR, SHARED_PER_MISFIT = 0.01, 0.3
 FEH_ZERO_POINT = 0.05  # dex, between any catalogue's [Fe/H] and the tracks'
-LEAST_MEMBERSHIP, SOUND_MEMBERSHIP = 0.55, 0.82
+LEAST_MEMBERSHIP, PAIR_MEMBERSHIP, SOUND_MEMBERSHIP = 0.55, 0.7, 0.82
 LOOSE_DEX = 0.2  # an age with a larger sd rests on small offsets from the main sequence
 YOUNG_SPREAD_DEX, RIVAL_NATS = 0.2, 0.2  # the second is for each star
+YOUNG_METAL_POOR_NATS = 100.0
 CLUSTER = 8  # stars; fewer are no sample, and are not judged as one
 
 REASONS = {
@@ -47,6 +48,9 @@ def combine(
     log_likelihood = _log_likelihood(member)
     with np.errstate(divide="ignore"):
         log_prior = np.log(OUTSIDERS_PRIOR[:, None, None] * _column_prior(grid, stars)[:, None] * age_prior)
+    if np.isnan(stars[2]).all():
+        # Young metal-poor stars can mimic an ordinary main sequence, and the Galaxy forms none.
+        log_prior[:, :-1][:, np.outer(grid.feh < METAL_POOR, grid.log_age < 9)] -= YOUNG_METAL_POOR_NATS
     first = softmax(log_likelihood + log_prior)
     likely = np.nonzero(first > 1e-4 * first.max())
     inside = (1 - OUTSIDERS[likely[0]]) * member[:, likely[1], likely[2]]
@@ -57,7 +61,7 @@ def combine(
     probability = softmax(of_age_and_feh / (1 + correlation * (len(member) - 1)) + log_prior[0])
 
     of_age, refusal = probability.sum(axis=0), ""
-    if membership.mean() < LEAST_MEMBERSHIP:
+    if membership.mean() < (PAIR_MEMBERSHIP if len(member) == 2 else LEAST_MEMBERSHIP):
         refusal = "not_coeval"
     elif len(member) >= CLUSTER:
         loose = np.cov(grid.log_age, aweights=of_age, ddof=0) > LOOSE_DEX**2

@@ -15,13 +15,14 @@ from stelnet_tf.posterior.compiled import Chunked
 from stelnet_tf.posterior.inference import Inference, over_phases
 from stelnet_tf.posterior.mixture import Array, Mixture, flat, log_limits, to_coordinate
 from stelnet_tf.posterior.own_prior import prior_of
-from stelnet_tf.posterior.population import own_prior
+from stelnet_tf.posterior.population import Lifetimes, look_up, own_prior
 from stelnet_tf.posterior.quantiles import Gaussians, cdf_and_slope
 from stelnet_tf.tracks.observing import OBSERVED
 from stelnet_tf.tracks.priors import feh_density
 
 NODE_ERROR, NODE_ERROR_METAL_POOR = 0.04, 0.08  # also the spacing, and so the members' spread in [Fe/H]
 METAL_POOR = -0.6
+EARLY_SHARE, EARLY_LOG_AGE = 0.04, 8.8  # of a star's life, and at most
 
 
 class Ratios(NamedTuple):
@@ -82,7 +83,25 @@ class SystemGrid:
             Gaussians(*(flat(x[:, part])[:, None] for x in fields)) for part in (slice(pre), slice(pre, None))
         ]
         cdf = tf.stack([cdf_and_slope(phase, self.coordinate(self.edges[:, None]))[0] for phase in phases])
-        return cdf[:, 1:] - cdf[:, :-1], tf.reduce_sum(phases[0].weight, (0, 1)), notes.feh_pull
+        of_pre, of_post = tf.unstack(cdf[:, 1:] - cdf[:, :-1])
+        mass = tf.reduce_sum(
+            tf.nn.softmax(flat(mixture.log_weight[:, pre:]), 0) * flat(mixture.mass[:, pre:]), 0
+        )
+        of_post = self._level_near_zams(of_post, mass)
+        return tf.stack([of_pre, of_post]), tf.reduce_sum(phases[0].weight, (0, 1)), notes.feh_pull
+
+    def _level_near_zams(self, bins: Array, log_mass: Array) -> Array:
+        """A star hardly moves early on the main sequence, so its likelihood there is level back to the ZAMS.
+
+        The network rounds that edge off, as it holds little of one star's posterior. A cluster multiplies it.
+        """
+        lifetimes, log_age = Lifetimes.of(self.inference.saved), self.log_age[:, None].astype("f4")
+        early = look_up(lifetimes.end, lifetimes.log_mass_limits, log_mass) + np.log10(EARLY_SHARE)
+        early, gyr = tf.minimum(early, EARLY_LOG_AGE), np.diff(10 ** (self.edges - 9))[:, None].astype("f4")
+        level = tf.reduce_sum(tf.nn.softmax(-(((log_age - early) / 0.05) ** 2), 0) * bins / gyr, 0)
+        return tf.where(log_age < early, level * gyr, bins) * tf.exp(
+            lifetimes.log_past_zams(log_age, log_mass)
+        )
 
     def coordinate(self, log_age: np.ndarray) -> Array:
         return to_coordinate(tf.constant(log_age, tf.float32), self.limits)[0]

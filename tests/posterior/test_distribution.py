@@ -147,9 +147,9 @@ def test_quantiles_of_any_mixture(components, level):
 
 def test_modes_and_their_intervals(post, draws):
     summary = post.summary(kde=True)
-    assert summary.filter(like="_mode").iloc[10].isna().all()
+    assert summary.filter(regex="_mode(_|$)").iloc[10].isna().all()
     for axis, (quantity, unit) in enumerate((("age_gyr", 9), ("mass", 0))):
-        low, mode, high = np.log10(summary.filter(like=f"{quantity}_mode")[:9].to_numpy().T) + unit
+        low, mode, high = np.log10(summary.filter(regex=f"^{quantity}_mode")[:9].to_numpy().T) + unit
         inside = ((draws[:, :9, axis] > low) & (draws[:, :9, axis] < high)).mean(axis=0)
         assert ((low <= mode) & (mode <= high) & (inside > 0.665) & (inside < 0.75)).all()
         density = post.marginal(("log_age", "log_mass")[axis])[:9].prob
