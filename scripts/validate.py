@@ -21,9 +21,27 @@ from stelnet_tf.saved.config import Score
 from stelnet_tf.saved.folder import SavedModel
 from stelnet_tf.tracks.grid import TrackGrid
 from stelnet_tf.tracks.reading import read_tracks
+from stelnet_tf.transfer.account import RECORDED
 
 FIGURES = Path(__file__).parents[1] / "docs/figures"
 SAMPLES = ("david_hillenbrand", "seismic_dwarfs", "binaries", "m_dwarfs")
+MODELS = ("mist-paper", "mist", "mist-paper-dh-tl", "mist-dh-tl", "mist-benchmark-tl")
+PAPER = {  # as Garraffo et al. (2021) give them, before and after transfer
+    "MIST test points: age scaled MSE": ("0.01", ""),
+    "MIST test points: mass scaled MSE": ("0.005", ""),
+    "MIST test points: age share with log10 tension < 1": ("0.983", ""),
+    "MIST test points: mass share with log10 tension < 1": ("0.987", ""),
+    "MIST test points: age share with ln tension < 1": ("", ""),
+    "MIST test points: mass share with ln tension < 1": ("", ""),
+    "david_hillenbrand: age bias (dex)": ("-0.09", "-0.06"),
+    "david_hillenbrand: age sd (dex)": ("0.37", "0.15"),
+    "david_hillenbrand: age share with log10 tension < 1": ("0.888", "0.978"),
+    "david_hillenbrand: age 68% cover": ("", ""),
+    "david_hillenbrand: mass bias (dex)": ("0.02", "0.02"),
+    "david_hillenbrand: mass sd (dex)": ("0.05", "0.047"),
+    "david_hillenbrand: mass share with log10 tension < 1": ("0.898", "0.92"),
+    "david_hillenbrand: mass 68% cover": ("", ""),
+}
 STARS = pd.DataFrame(
     [
         ("Sun", 5772, 50, 1.0, 0.03, 0.0),
@@ -36,7 +54,10 @@ STARS = pd.DataFrame(
 
 
 def show(table: pd.DataFrame) -> None:
-    cells = table.map(lambda x: f"{x:.3f}" if isinstance(x, float) else x).reset_index(names="").astype(str)
+    def text(cell: object) -> object:
+        return f"{cell:.{5 if 0 < abs(cell) < 5e-4 else 3}f}" if isinstance(cell, float) else cell
+
+    cells = table.map(text, na_action="ignore").fillna("").reset_index(names="").astype(str)
     for row in (cells.columns, ["---"] * cells.shape[1], *cells.to_numpy()):
         print("|", " | ".join(row), "|")
     print()
@@ -56,8 +77,24 @@ def against_exact(model: Any, folder: Path) -> pd.DataFrame:
     return groups.agg(**columns, **{"p_pre_ms error": ("p_pre", "mean")})
 
 
-def on_real_stars(model: Any, folder: Path) -> pd.DataFrame:
-    return pd.concat({name: stelnet_tf.evaluate(folder / f"{name}.csv", model).scores for name in SAMPLES})
+def on_real_stars(model: Any, folder: Path) -> list[Score]:
+    return [
+        Score(
+            sample=sample,
+            metric=f"{label} {name}",
+            value=round(row[column], 4),
+            stars=row["stars"],
+            method="real stars, of which the model has seen none",
+        )
+        for sample in SAMPLES
+        for label, row in stelnet_tf.evaluate(folder / f"{sample}.csv", model).scores.iterrows()
+        for column, name in RECORDED.items()
+    ]
+
+
+def side_by_side(scores: dict[str, list[Score]], wanted: list[str]) -> pd.DataFrame:
+    columns = {name: {f"{s.sample}: {s.metric}": s.value for s in found} for name, found in scores.items()}
+    return pd.DataFrame(columns).reindex(wanted)
 
 
 def known_stars(model: Any) -> dict[str, str]:
@@ -85,7 +122,7 @@ def common_ages(model: Any, tracks: Path) -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
-def record(mist: Any, exact: pd.DataFrame, real: pd.DataFrame) -> None:
+def record(mist: Any, exact: pd.DataFrame, real: list[Score]) -> None:
     """Write these scores to the card of the shipped `mist`."""
     everywhere = exact.loc["all"]
     scores = [
@@ -99,19 +136,8 @@ def record(mist: Any, exact: pd.DataFrame, real: pd.DataFrame) -> None:
         )
         for metric, value in everywhere.drop("stars").items()
     ]
-    scores += [
-        Score(
-            sample=sample,
-            metric=f"{label} {name} (dex)",
-            value=round(row[column], 4),
-            stars=row["stars"],
-            method="real stars, of which the model has seen none",
-        )
-        for (sample, label), row in real.iterrows()
-        for column, name in (("median_error", "median error"), ("bias", "bias"), ("scatter", "sd"))
-    ]
     shutil.rmtree(bundled("zoo") / "mist")
-    Model(SavedModel(mist.config.model_copy(update={"scores": scores}), mist.saved.arrays)).save(
+    Model(SavedModel(mist.config.model_copy(update={"scores": scores + real}), mist.saved.arrays)).save(
         bundled("zoo") / "mist"
     )
 
@@ -123,26 +149,23 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--record", action="store_true", help="also write the scores of `mist` to its card")
     args = parser.parse_args()
-    models = {
-        name: stelnet_tf.load(name)
-        for name in ("mist-paper", "mist-paper-dh-tl", "mist", "mist-dh-tl", "mist-benchmark-tl")
-    }
+    models = {name: stelnet_tf.load(name) for name in MODELS}
     exact = against_exact(models["mist"], args.data / "yardstick")
     real = {name: on_real_stars(models[name], args.data / "stars") for name in ("mist-paper", "mist")}
-    shown = ["bias", "scatter", "median_error", "cover_68", "consistent", "consistent_base_e"]
+    # A tuned model's scores come from its card, since only the tuning could hold stars out.
+    scores = {name: model.config.scores + real.get(name, []) for name, model in models.items()}
+    paper = side_by_side(scores, list(PAPER)).drop(columns="mist-benchmark-tl")
+    paper.insert(0, "Paper", [before for before, _ in PAPER.values()])
+    paper.insert(3, "Paper, after transfer", [after for _, after in PAPER.values()])
+    others = [f"{score.sample}: {score.metric}" for score in real["mist"] if "tension" not in score.metric]
     show(exact)
+    show(paper)
     show(
-        pd.DataFrame(
-            {
-                name: {" ".join(key): x for key, x in table[shown].stack().items()}
-                for name, table in real.items()
-            }
+        side_by_side(scores, [x for x in others if x not in PAPER and "david" not in x]).dropna(
+            axis=1, how="all"
         )
     )
     show(pd.DataFrame({name: known_stars(model) for name, model in models.items()}))
-    for name, model in models.items():  # scores that only training and tuning can measure
-        if name != "mist":
-            show(pd.DataFrame({name: {f"{s.sample} {s.metric}": s.value for s in model.config.scores}}))
     show(common_ages(models["mist"], args.data / "mist/tracks.parquet"))
 
     default = stelnet_tf.load()

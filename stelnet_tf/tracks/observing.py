@@ -13,6 +13,7 @@ ERROR_USUAL_MAX = np.array([[0.045], [0.12], [0.22], [0.28]], "f4")
 ERROR_MAX = np.array([[0.4], [1.0], [1.0], [1.0]], "f4")
 ERROR_ASSUMED = np.array([[0.02], [0.04], [0.1], [0.15]], "f4")
 MEASURED_SHARE = np.array([[1], [1], [0.62], [0.35]], "f4")
+LARGE_SHARE = 0.15  # of error bars that may be anything up to ERROR_MAX
 
 # One star in a million has Student-t errors. That changes nothing within about five sigma of the
 # tracks, and gives stars further out a wide answer where a network would only extrapolate.
@@ -20,22 +21,26 @@ OUTLIER_SHARE = 1e-6
 OUTLIER_SCALE = 2.0
 
 
-def draw_errors(count: int, rng: np.random.Generator) -> np.ndarray:
+def draw_errors(count: int, rng: np.random.Generator, large: float = LARGE_SHARE) -> np.ndarray:
     """Error bars [4, count]: mostly those of usual surveys, sometimes far larger, or NaN."""
     size, unusual, present = rng.random((3, 4, count), "f4")
-    top = np.where(unusual < 0.15, np.log(ERROR_MAX / ERROR_FLOOR), np.log(ERROR_USUAL_MAX / ERROR_FLOOR))
+    top = np.where(unusual < large, np.log(ERROR_MAX / ERROR_FLOOR), np.log(ERROR_USUAL_MAX / ERROR_FLOOR))
     return np.where(present < MEASURED_SHARE, ERROR_FLOOR * np.exp(size * top), np.float32("nan"))
 
 
 def observe(
-    stars: np.ndarray, rng: np.random.Generator, *, outliers: float = OUTLIER_SHARE
+    stars: np.ndarray,
+    rng: np.random.Generator,
+    *,
+    outliers: float = OUTLIER_SHARE,
+    large: float = LARGE_SHARE,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Measure true stars, making a share `outliers` of them outliers so that training sees enough.
 
     Returns the observations, the weights that restore the prior and the error model, and the chance
     under that model that each measurement is an outlier.
     """
-    errors = draw_errors(len(stars), rng)
+    errors = draw_errors(len(stars), rng, large)
     measured = np.isfinite(errors)
     wide = rng.random(len(stars)) < outliers
     noise = rng.standard_normal(errors.shape, "f4")

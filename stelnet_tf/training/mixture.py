@@ -18,28 +18,35 @@ from stelnet_tf.saved.folder import SavedModel
 from stelnet_tf.saved.stellar import MixtureNetwork, TrackPrior
 from stelnet_tf.tracks.ages import to_probit
 from stelnet_tf.tracks.grid import TrackGrid
-from stelnet_tf.tracks.observing import observe
+from stelnet_tf.tracks.observing import LARGE_SHARE, observe
 from stelnet_tf.tracks.population import draw_stars
 from stelnet_tf.training.carried import OUTPUTS, carried_tables
 from stelnet_tf.training.recipes import Recipe, Schedule
 from stelnet_tf.training.trainer import Batch, all_gpus, fit
 
-OUTLIERS_DRAWN = 0.08
 MAX_WEIGHT = 20.0
 JOINT_SHARE = 0.3  # the marginals, which most users quote, count for more than the ridge between them
 TILTED_SHARE = 0.35
 
 
+class Stage(Schedule):
+    """A schedule, and where it spends the network's capacity. The posterior aimed at is always the same."""
+
+    mass_weight: float = Field(1.0, gt=0)  # beside age's
+    outliers: float = Field(0.08, gt=0, lt=1)
+    large_errors: float = Field(LARGE_SHARE, gt=0, le=1)
+
+
 class MixtureRecipe(Recipe):
     network: MixtureNetwork
     prior: TrackPrior = TrackPrior()
-    schedule: Schedule
-    refinement: Schedule | None = None  # a second run, from the weights of the first
+    schedule: Stage
+    refinements: list[Stage] = []  # further runs, each from the weights of the last
     stars: int = Field(ge=1000, le=200_000_000)  # the true stars that the members resample
     flatten: float = Field(0.7, ge=0, le=1)
 
 
-def posterior_loss(network: keras.Model, batch: Batch) -> Tensor:
+def posterior_loss(network: keras.Model, mass_weight: float, batch: Batch) -> Tensor:
     """A sum of proper scores, each smallest where the network gives the exact posterior.
 
     Weights restore the prior. Dividing them by any function of the observations and the phase leaves
@@ -65,7 +72,7 @@ def posterior_loss(network: keras.Model, batch: Batch) -> Tensor:
         log_tilt = ops.logsumexp(phase.log_weight - phase.age + ops.exp(2 * phase.log_age_sd) / 2, axis=1)
         tilt = ops.stop_gradient(ops.exp(ops.minimum(-age - log_tilt, math.log(MAX_WEIGHT))))
         of_ages = (1 - TILTED_SHARE) * of_age + TILTED_SHARE * tilt * (of_age + log_tilt)
-        return of_ages + of_mass + JOINT_SHARE * of_both
+        return of_ages + mass_weight * of_mass + JOINT_SHARE * of_both
 
     log_mean = own(*(phase.log_mean_weight for phase in phases))
     weight = ops.stop_gradient(ops.exp(ops.minimum(log_weight - log_mean, math.log(MAX_WEIGHT))))
@@ -103,11 +110,12 @@ def train_mixture(recipe: MixtureRecipe, grid: TrackGrid, checkpoints: Path | No
     members = recipe.network.members
     resamples = rng.integers(len(stars), size=(len(stars), members), dtype="i4")
 
-    def draw_batch(batch_size: int, rng: np.random.Generator) -> Batch:
+    def draw_batch(stage: Stage, rng: np.random.Generator) -> Batch:
+        batch_size = stage.batch_size
         # The resamples are in random order, so any stretch of them is a random batch.
         start = rng.integers(len(stars))
         truth = stars.take(resamples.take(np.arange(start, start + batch_size), 0, mode="wrap").ravel())
-        observed, weight, outlier = observe(truth, rng, outliers=OUTLIERS_DRAWN)
+        observed, weight, outlier = observe(truth, rng, outliers=stage.outliers, large=stage.large_errors)
         age = to_probit(10 ** (truth["log_age"] - 9), recipe.prior.age_gyr)
         labels = [
             age,
@@ -123,15 +131,15 @@ def train_mixture(recipe: MixtureRecipe, grid: TrackGrid, checkpoints: Path | No
     with all_gpus():
         network = build_network(recipe.network)
         randomise(network, rng)
-        for stage, schedule in enumerate(filter(None, (recipe.schedule, recipe.refinement))):
+        for number, stage in enumerate([recipe.schedule, *recipe.refinements]):
             fit(
                 network,
-                partial(posterior_loss, network),
-                partial(draw_batch, schedule.batch_size),
-                schedule,
-                seed=recipe.seed + stage,
+                partial(posterior_loss, network, stage.mass_weight),
+                partial(draw_batch, stage),
+                stage,
+                seed=recipe.seed + number,
                 checkpoints=checkpoints,
-                label="refining" if stage else "training",
+                label=f"refinement {number}" if number else "training",
             )
     return export_weights(network)
 

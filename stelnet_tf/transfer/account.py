@@ -18,6 +18,7 @@ METRICS = {
     "scatter": "sd (dex)",
     "cover_68": "68% cover",
 }
+RECORDED = METRICS | {"consistent": "share with log10 tension < 1"}
 ENOUGH_TO_VETO = 20  # stars with one label
 
 
@@ -53,7 +54,7 @@ class HeldOut:
                 headline=(side, metric) == ("after", "median_error") and (sample, label) in largest,
             )
             for (sample, label), row in table.iterrows()
-            for metric, name in METRICS.items()
+            for metric, name in RECORDED.items()
             for side in ("after", "before")
             if np.isfinite(row[side, metric])
         ]
