@@ -69,9 +69,11 @@ def coeval(
             np.where(names == "", np.arange(len(names)), -1) if (names != "").any() else -np.ones(len(names))
         )
         system_of = pd.factorize(pd.MultiIndex.from_arrays([names, keys]))[0]
-        if not 0 < np.bincount(system_of).max(initial=0) <= MAX_MEMBERS:
+        if frame.empty:
+            raise StelnetError("The table has no rows. Give one for each star.")
+        if np.bincount(system_of).max() > MAX_MEMBERS:
             raise StelnetError(
-                f"A system needs 1 to {MAX_MEMBERS:,} stars. Name each star's in a column `system`."
+                f"A system may have up to {MAX_MEMBERS:,} stars. Name each star's in a column `system`."
             )
 
     from stelnet_tf.systems.fitting import fit_systems

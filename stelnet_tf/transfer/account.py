@@ -72,9 +72,8 @@ class HeldOut:
             gains.append((old_loss.clip(upper=cap) - new_loss.clip(upper=cap)) / cap)
             guess = (new.truth - new.truth.median()).abs().mean()
             versus_constant.append(new.error.abs().mean() / (guess + 1e-9))
-            # Labels that belong to other stars reward wider intervals, so the base alone is too low a bar.
-            if len(new) >= ENOUGH_TO_VETO and versus_constant[-1] > 1.1:
-                return f"its {label} is worse than one guess for every star, as if the labels were shuffled"
+            if _unrelated(old):
+                return f"the {label} labels do not follow the stars, as if they were shuffled"
         if min(versus_constant, default=1) > 0.97:
             return "it is no better than one guess for every star"
         gain = pd.concat(gains)
@@ -90,6 +89,16 @@ class HeldOut:
         about = self.stars[["sample", "row", "name", "system", "used", "teff", "log_l"]]
         base = self.before[[f"{quantity}_p50" for quantity in LABELS.values()]].add_prefix("base_")
         return about.join(self.after.drop(columns="flag"), how="inner").join(base).reset_index(drop=True)
+
+
+def _unrelated(stars: pd.DataFrame) -> bool:
+    """Labels of other stars reward wider intervals and a pull to their mean, so they can beat the base."""
+    if len(stars) < ENOUGH_TO_VETO or stars.truth.nunique() < 2:
+        return False
+    # The correlation to expect, from how far the stars' answers lie apart beside their widths.
+    expected = stars.p50.std() / np.sqrt(stars.p50.var() + (stars.sigma**2).mean())
+    found = stars.p50.corr(stars.truth, method="spearman")
+    return bool(found < expected / 3 and expected - found > 2.5 / np.sqrt(len(stars)))
 
 
 def _interval_loss(stars: pd.DataFrame) -> pd.Series:

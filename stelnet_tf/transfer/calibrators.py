@@ -66,7 +66,7 @@ def read_calibrators(
     """The rows that have a label and an answer from `base`, each once."""
     if not sources or (weights and len(weights) != len(sources)):
         raise StelnetError(
-            f"There are {len(sources)} tables and {len(weights or ())} weights. Give one for each table."
+            f"Got {len(weights or ())} weight(s) for {len(sources)} table(s). Give one for each table."
         )
     parts: dict[str, pd.DataFrame] = {}
     for number, source in enumerate(sources, 1):

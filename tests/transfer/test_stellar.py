@@ -7,6 +7,9 @@ import pytest
 import stelnet_tf
 from stelnet_tf import StelnetError
 from stelnet_tf.cli import main
+from stelnet_tf.evaluation.comparison import compare
+from stelnet_tf.tables import measure, read_labels
+from stelnet_tf.transfer.account import HeldOut
 from stelnet_tf.transfer.calibrators import read_calibrators
 
 QUICK = {"schedule": {"steps": 250, "batch_size": 64, "learning_rate": 2e-4}}
@@ -129,3 +132,12 @@ def test_duplicates_count_once_and_linked_rows_share_a_fold(mist, dwarfs, caplog
     assert "1 duplicate row" in caplog.text
     assert stars.groups().tolist() == [0, 0, 1, 2, 0, 3]
     assert stars.table.weight.tolist() == [1, 1, 1, 1, 3, 3]
+
+
+def test_shuffled_ages_are_noticed_beside_good_masses(mist, simulated):
+    stars = simulated.query("5400 < teff < 7000 and 0.2 < log_l < 1.2")[:100]
+    compared = compare(mist.posterior(measure(stars)), read_labels(stars))
+    shuffled = compared.assign(true_age_gyr=np.random.default_rng(0).permutation(compared.true_age_gyr))
+    about = pd.DataFrame({"used": True, "weight": 1.0, "group": range(len(stars))})
+    assert "shuffled" not in HeldOut(about, compared, compared).objection()
+    assert "age labels do not follow" in HeldOut(about, shuffled, shuffled).objection()
