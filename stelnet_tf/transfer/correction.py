@@ -50,20 +50,17 @@ class Correction:
         self.saved, self.spec, self.heads, self.first = saved, spec, heads, spec.depth - unfrozen
         inputs = member_input(spec.members, mixture.FEATURES)
         frozen = mixture.hidden_layers(spec, inputs, range(self.first))
-        last = mixture.with_bumps(
-            spec, inputs, mixture.hidden_layers(spec, frozen, range(self.first, spec.depth))
-        )
+        last = mixture.hidden_layers(spec, frozen, range(self.first, spec.depth))
+        last = mixture.with_bumps(spec, inputs, last)
         self.base = keras.Model(inputs, {"frozen": frozen, "last": last, **mixture.output_layers(spec, last)})
         import_weights(self.base, saved)
 
         inputs = member_input(heads * spec.members, spec.width if self.first else mixture.FEATURES)
-        last = mixture.hidden_layers(spec, inputs, range(self.first, spec.depth))
+        last = keras.layers.Identity()(mixture.hidden_layers(spec, inputs, range(self.first, spec.depth)))
+        features = member_input(heads * spec.members, spec.width + spec.bumps)
+        self.layers = keras.Model(inputs, last)
         self.head = MemberDense(len(TYPICAL) * len(mixture.PHASES), name="shift")
-        self.layers, features = (
-            keras.Model(inputs, last * 1),
-            member_input(heads * spec.members, spec.width + spec.bumps),
-        )
-        self.network = keras.Model([inputs, features], [last * 1, self.head(features)])
+        self.network = keras.Model([inputs, features], [last, self.head(features)])  # all that is trained
         self.unfrozen = {k: v for k, v in export_weights(self.network).items() if k.startswith("hidden")}
         start = {name: np.tile(saved.arrays[name], (heads, 1, 1)) for name in self.unfrozen}
         import_weights(self.network, SavedModel(saved.config, export_weights(self.network) | start))
@@ -77,9 +74,7 @@ class Correction:
         """Measure `last` features by their spread over each head's stars, so that the fit converges fast."""
 
         def moments(last: np.ndarray) -> np.ndarray:
-            padded = np.pad(last.transpose(1, 2, 0), ((0, 0), (0, 1), (0, 0)), constant_values=1).astype(
-                float
-            )
+            padded = np.insert(last.astype(float), last.shape[2], 1, axis=2).transpose(1, 2, 0)
             return padded @ padded.mT / len(last)
 
         everywhere = moments(rehearsed)
