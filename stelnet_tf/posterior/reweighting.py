@@ -21,7 +21,7 @@ PARTS = 4
 REACH = 20.0  # the nodes span a fall of exp(-REACH / 2) in a component's density
 # Past any of these, the new posterior lies where the network's is too thin to be accurate.
 LEAST_PHASE_CHANCE = 1e-5
-MAX_SQUARED_SIGMAS = 3.0  # the mean, from the old components' centres
+MAX_SQUARED_SIGMAS = 4.0  # the mean, from the old components' centres
 MAX_SURPRISE = 3.0  # nats of change, beyond the new prior's own information
 
 

@@ -1,0 +1,23 @@
+"""A released version's numbers never change. New weights need a new version, and new values here."""
+
+import pytest
+
+import stelnet_tf
+
+# For an F star and then a giant: age_gyr_p50, mass_p16 and mass_p84.
+PINNED = {
+    "mist": [3.0159, 1.1976, 1.3009, 6.5769, 0.98793, 1.5957],
+    "mist-dh-tl": [2.2311, 1.2139, 1.3175, 6.5631, 0.98914, 1.5977],
+    "mist-benchmark-tl": [2.6278, 1.2609, 1.3699, 6.5838, 0.98775, 1.5947],
+    "mist-paper": [3.6981, 1.1646, 1.2492, 3.6345, 1.2839, 1.4399],
+    "mist-paper-dh-tl": [2.5836, 1.1935, 1.215, 3.393, 1.2965, 1.4839],
+}
+
+
+@pytest.mark.parametrize("name", PINNED)
+def test_outputs_are_pinned(name):
+    stars = {"teff": [6300, 4700], "teff_err": 80, "log_l": [0.5, 1.7], "log_l_err": 0.03, "feh": [0.1, None]}
+    found = (
+        stelnet_tf.load(f"{name}@1.0.0").predict(**stars).summary()[["age_gyr_p50", "mass_p16", "mass_p84"]]
+    )
+    assert found.to_numpy().ravel().tolist() == pytest.approx(PINNED[name], rel=1e-3)
