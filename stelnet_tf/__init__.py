@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 # TensorFlow reads these once, on import; without them it fills stderr with start-up notes.
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+# Reuses memory. Otherwise each training step maps its buffers afresh, which halves the speed.
+os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
 
 if TYPE_CHECKING:
     from stelnet_tf.errors import StelnetError

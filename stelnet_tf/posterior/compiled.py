@@ -12,7 +12,8 @@ import tensorflow as tf
 from stelnet_tf.posterior.mixture import Array
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-MAX_THREADS = 16  # more only wait for the interpreter's lock
+# Two a core, since each spends some time in Python or waiting. Past 16 they only wait for each other.
+THREADS = min(2 * CORES, 16)
 
 
 class Chunked:
@@ -56,7 +57,7 @@ class Chunked:
             if len(starts) == 1:
                 run(0)
             else:
-                with ThreadPoolExecutor(min(CORES, MAX_THREADS)) as threads:
+                with ThreadPoolExecutor(THREADS) as threads:
                     list(threads.map(run, starts))
         return tf.nest.pack_sequence_as(layout, outputs)
 

@@ -16,7 +16,8 @@ SHARED_ERROR, SHARED_PER_MISFIT = 0.01, 0.3
 FEH_ZERO_POINT = 0.05  # dex, between any catalogue's [Fe/H] and the tracks'
 LEAST_MEMBERSHIP, PAIR_MEMBERSHIP, SOUND_MEMBERSHIP = 0.55, 0.7, 0.82
 LOOSE_DEX = 0.2  # an age with a larger sd rests on small offsets from the main sequence
-YOUNG_SPREAD_DEX, RIVAL_NATS = 0.2, 0.2  # the second is for each star
+NARROW_DEX = 0.12  # in Teff; a wider sample reaches stars that tell the two apart
+YOUNG_SPREAD_DEX, RIVAL_NATS = 0.2, 0.55  # the second is for each star
 YOUNG_METAL_POOR_NATS = 100.0
 CLUSTER = 8  # stars; fewer are no sample, and are not judged as one
 
@@ -29,7 +30,7 @@ REASONS = {
     ),
     "turn_on_or_off": (
         "The stars look like an old turn-off, but so does a young group chosen by spectral type, and that "
-        "fits as well. Add cooler members, or give the phase."
+        "fits nearly as well. Add cooler members, or give the phase."
     ),
 }
 
@@ -94,19 +95,19 @@ def _column_prior(grid: SystemGrid, stars: np.ndarray) -> np.ndarray:
 def _could_be_young(
     grid: SystemGrid, ratios: Ratios, stars: np.ndarray, probability: np.ndarray, age_prior: np.ndarray
 ) -> bool:
-    """Whether a pre-ZAMS group that the fit rules out does as well once the spread of Teff is set aside.
+    """Whether a pre-ZAMS group that the fit rules out does nearly as well once the spread of Teff is set aside.
 
     Stars above the main sequence may be arriving or leaving. A turn-off crowds them into a narrow range
     of Teff, but so does a choice by spectral type. So this compares their luminosities given their Teff.
     """
-    if grid.log_age @ probability.sum(axis=0) < 8.5:
+    wide = np.ptp(np.quantile(stars[0], [0.05, 0.95])) > NARROW_DEX
+    if wide or grid.log_age @ probability.sum(axis=0) < 8.5:
         return False
     blurred = stars.copy()
     blurred[5], blurred[[3, 7]] = ERROR_MAX[1], np.nan
     of_teff = np.add(*grid.ratios(blurred))
-    spread = np.exp(-(((grid.log_age[:, None] - grid.log_age) / YOUNG_SPREAD_DEX) ** 2) / 2) * np.diff(
-        grid.edges
-    )
+    sigmas = (grid.log_age[:, None] - grid.log_age) / YOUNG_SPREAD_DEX
+    spread = np.exp(-(sigmas**2) / 2) * np.diff(grid.edges)
     spread = (spread / spread.sum(axis=1, keepdims=True))[age_prior > 0].T.astype("f4")
     disc = np.flatnonzero(grid.feh_prior > 0.3 * grid.feh_prior.max())
     young = _log_likelihood(ratios.pre[:, disc] @ spread / (of_teff[:, disc] @ spread + 0.1)).max(axis=(0, 1))

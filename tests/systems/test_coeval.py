@@ -82,11 +82,12 @@ def test_the_command(tmp_path, capsysbinary):
     assert (pd.read_csv(tmp_path / "out.csv").age_gyr_p16 > 7).all()
 
 
-def test_real_young_groups_get_no_confident_wrong_age(mist, data):
+@pytest.mark.parametrize("model", ["mist", "mist-benchmark-tl"])
+def test_real_young_groups_get_no_confident_wrong_age(model, data):
     table = pd.concat(
         {name: pd.read_csv(data / f"stars/{name}.csv") for name in ("pleiades", "sco_cen")}, names=["system"]
     )
-    systems = stelnet_tf.coeval(table.reset_index(level=0), mist).systems
+    systems = stelnet_tf.coeval(table.reset_index(level=0), model).systems
     assert ((systems.flag != "") | (systems.age_gyr_p16 < [0.12, 0.017])).all()
 
 
