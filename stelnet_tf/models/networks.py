@@ -15,7 +15,7 @@ from stelnet_tf.posterior.population import Lifetimes, look_up, own_prior
 from stelnet_tf.saved.folder import SavedModel
 from stelnet_tf.saved.stellar import MixtureNetwork, PaperNetwork, TrackPrior
 
-CHUNK = 768  # stars; a larger one is a little faster, but a lone star pays for a whole one
+CHUNK = 1024  # stars; a larger one is a little faster, but a lone star pays for a whole one
 
 
 def build_inference(saved: SavedModel) -> Inference:
@@ -80,7 +80,7 @@ def _of_paper(spec: PaperNetwork, saved: SavedModel) -> tuple[keras.Model, Progr
         fields = (log_weight, age, mass, age_sd, mass_sd, tf.zeros_like(age))
         return Mixture(*(field[None] for field in fields)), no_notes(observed)
 
-    return network, Program(posterior, Layout(1, None, pooled=True), CHUNK // 3)
+    return network, Program(posterior, Layout(1, None, pooled=True), CHUNK // 4)
 
 
 def _log_sigmoid(x: Array) -> Array:

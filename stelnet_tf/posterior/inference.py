@@ -70,7 +70,7 @@ class Inference:
             mixture, strain = reweighting(mixture)
             return mixture, notes._replace(strain=strain)
 
-        chunk = self.program.chunk // (4 if prior.changes_density else 1)
+        chunk = self.program.chunk // (8 if prior.changes_density else 1)
         return replace(self, program=Program(network, reweighting.layout, chunk), prior=prior)
 
     def mixture(self, observed: np.ndarray) -> Mixture:
