@@ -95,7 +95,7 @@ def _column_prior(grid: SystemGrid, stars: np.ndarray) -> np.ndarray:
 def _could_be_young(
     grid: SystemGrid, ratios: Ratios, stars: np.ndarray, probability: np.ndarray, age_prior: np.ndarray
 ) -> bool:
-    """Whether a pre-ZAMS group that the fit rules out does nearly as well once the spread of Teff is set aside.
+    """Whether a pre-ZAMS group that the fit rules out does nearly as well, given the stars' Teff.
 
     Stars above the main sequence may be arriving or leaving. A turn-off crowds them into a narrow range
     of Teff, but so does a choice by spectral type. So this compares their luminosities given their Teff.
