@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -11,14 +11,22 @@ from threadpoolctl import threadpool_limits
 from stelnet_tf.errors import StelnetError
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+THREADS = min(CORES, 16)  # more would only wait for each other
 _first_user: list[int] = []
 _limiting = threading.Lock()  # two callers at once would restore each other's limit, and not the user's
+Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """As `map`, on every core."""
+    with ThreadPoolExecutor(THREADS) as threads:
+        yield from threads.map(function, items)
 
 
 def on_every_core(function: Callable[..., Result], arguments: Iterable[tuple]) -> list[Result]:
     """For NumPy code. Its matrix products get one thread each, as theirs would compete with these."""
-    with _limiting, threadpool_limits(1, "blas"), ThreadPoolExecutor(min(CORES, 16)) as threads:
+    with _limiting, threadpool_limits(1, "blas"), ThreadPoolExecutor(THREADS) as threads:
         return list(threads.map(lambda given: function(*given), arguments))
 
 
@@ -28,6 +36,6 @@ def require_own_threads() -> None:
         _first_user.append(os.getpid())
     if _first_user[0] != os.getpid():
         raise StelnetError(
-            "TensorFlow cannot run in a process that was forked after a model had been used. Start workers "
+            "TensorFlow cannot run in a process that was forked after it had been used. Start workers "
             "with multiprocessing.get_context('spawn'), or pass all the stars in one call."
         )

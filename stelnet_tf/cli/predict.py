@@ -117,12 +117,11 @@ def _check_outputs(args: argparse.Namespace) -> None:
     check_outputs(sources, None if is_latex(args.output) else args.output, args.plot)
 
 
-def _build(saved: "SavedModel", *, lone_star: bool = False) -> Any:
-    """This imports TensorFlow, so it comes after every check."""
+def _build(saved: "SavedModel") -> Any:
+    """This can take seconds, so it comes after every check."""
     from stelnet_tf.api import from_saved
-    from stelnet_tf.stars.model import StellarModel
 
-    return StellarModel(saved, compiled=False) if lone_star else from_saved(saved)
+    return from_saved(saved)
 
 
 def _predict_spectra(args: argparse.Namespace, request: "Request", saved: "SavedModel") -> None:
@@ -169,7 +168,7 @@ def _predict_table(args: argparse.Namespace, request: "Request", saved: "SavedMo
         plotted = stream.whole(MAX_PLOTTED_ROWS) if args.plot else None
         if args.plot and plotted is None:
             raise StelnetError(f"--plot draws up to {MAX_PLOTTED_ROWS:,} stars. Give it a part of the table.")
-        model = _build(saved, lone_star=bool(_one_star(args)) or lone is not None)
+        model = _build(saved)
         fitted = None if plotted is None else _plot(model, stream, plotted, request, args.plot)
         _announce(saved, request, None if lone is not None and stream.plan.typed else stream.plan)
         chunks = stack.enter_context(closing(stream.predicted(model, fitted)))

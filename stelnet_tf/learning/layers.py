@@ -1,10 +1,7 @@
-"""Layers that run many networks at once, on tensors of shape [members, features, rows].
-
-Rows come last so that everything after the matrix products vectorises over them.
-"""
+"""Keras layers that run many networks at once, on tensors of shape [members, features, rows]."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,9 +9,9 @@ import keras
 import numpy as np
 from keras import ops
 
+from stelnet_tf.learning.architecture import Activation, Architecture
+from stelnet_tf.learning.ops import Tensor
 from stelnet_tf.zoo.format.folder import SavedModel
-
-Tensor = Any  # of whichever backend Keras runs on
 
 _floatx_lock = threading.Lock()
 _floatx_before: list[str] = []  # a stack, so that the last thread to leave restores the user's setting
@@ -68,8 +65,48 @@ class MemberDense(keras.layers.Layer):
 
 
 def smooth_relu(x: Tensor) -> Tensor:
-    """Hard SiLU: as accurate here as SiLU, and it needs no exponential."""
     return x * ops.clip(0.25 * x + 0.5, 0.0, 1.0)
+
+
+class Fixed(keras.layers.Layer):
+    """A function of its input and of an array that training leaves alone."""
+
+    def __init__(
+        self, name: str, shape: tuple[int, ...], function: Callable[[Tensor, Tensor], Tensor]
+    ) -> None:
+        layer, weight = name.split(".")
+        super().__init__(name=layer)
+        self.function, self.array = function, self.add_weight(shape, "zeros", trainable=False, name=weight)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return self.function(inputs, self.array)
+
+
+class NewLayers:
+    """The `architecture.Layers` that make a Keras model."""
+
+    def dense(
+        self,
+        name: str,
+        inputs: Tensor,
+        units: int,
+        activation: Activation = Activation.NONE,
+        *,
+        gain: float = 1.0,
+        members: int = 0,
+        residual: bool = False,
+    ) -> Tensor:
+        function = (None, "relu", smooth_relu, lambda x: x + ops.sqrt(x**2 + 1))[activation]
+        outputs = MemberDense(units, activation=function, gain=gain, members=members, name=name)(inputs)
+        return inputs + outputs if residual else outputs
+
+    def fixed(self, name: str, inputs: Tensor, shape: tuple[int, ...], function: Callable) -> Tensor:
+        return Fixed(name, shape, function)(inputs)
+
+
+def keras_network(architecture: Architecture, members: int, features: int) -> keras.Model:
+    inputs = member_input(members, features)
+    return keras.Model(inputs, architecture(NewLayers(), inputs))
 
 
 def member_input(members: int, features: int) -> keras.KerasTensor:
@@ -113,18 +150,6 @@ def export_weights(network: keras.Model) -> dict[str, np.ndarray]:
     return {name: ops.convert_to_numpy(weight) for name, weight in _named_weights(network).items()}
 
 
-def saved_weights(network: keras.Model, saved: SavedModel) -> list[np.ndarray]:
-    """In the order of `network.weights`."""
-    return [saved.array(name, tuple(w.shape)).astype("f4") for name, w in _named_weights(network).items()]
-
-
-def call_with(
-    network: keras.Model, weights: list[Tensor], inputs: Tensor, part: keras.Model | None = None
-) -> Any:
-    """The outputs of the network, or of a `part` of it, with these weights in place of its own."""
-    with keras.StatelessScope(list(zip(network.weights, weights, strict=True))):
-        return (part or network)(inputs)
-
-
 def import_weights(network: keras.Model, saved: SavedModel) -> None:
-    network.set_weights(saved_weights(network, saved))
+    for name, weight in _named_weights(network).items():
+        weight.assign(saved.array(name, tuple(weight.shape)).astype("f4"))

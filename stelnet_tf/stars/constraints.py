@@ -78,8 +78,12 @@ class Constraints:
         form = chi_square_form(self.rows, self.values, self.sigmas)
         if self.magnitudes is None:
             return form, None
+        rows = np.flatnonzero(np.isfinite(self.magnitudes.values).any(axis=0))
+        if len(rows) == len(self) > 0:
+            of_magnitudes, place = reduce(corrections, self.magnitudes, form)
+            return form + of_magnitudes, place
         place = Place.unknown(len(self))
-        if len(rows := np.flatnonzero(np.isfinite(self.magnitudes.values).any(axis=0))):
+        if len(rows):
             of_magnitudes, found = reduce(corrections, self.magnitudes.take(rows), form[..., rows])
             form[..., rows] += of_magnitudes
             for whole, part in zip(place, found, strict=True):

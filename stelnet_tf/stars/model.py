@@ -44,10 +44,8 @@ class StellarModel(Model):
         >>> model.predict(teff=5772, teff_err=50, lum=1, lum_err=0.03).summary()
     """
 
-    def __init__(self, saved: SavedModel, *, compiled: bool = True) -> None:
-        """Without compiling, the first answer comes sooner and every later one far more slowly."""
+    def __init__(self, saved: SavedModel) -> None:
         super().__init__(saved)
-        self._compiled = compiled
         self._lock = threading.Lock()
         self._under = lru_cache(maxsize=8)(
             lambda prior, _: self.inference.under(self._allowed(prior, warn=True))
@@ -62,7 +60,7 @@ class StellarModel(Model):
             log.warning(
                 "%s follows the 2021 paper: it ignores error bars, [Fe/H] and log g.", self.config.name
             )
-        return replace(build_inference(self.saved), compiled=self._compiled)
+        return build_inference(self.saved)
 
     @cached_property
     def prior(self) -> "LivingStars":

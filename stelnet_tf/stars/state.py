@@ -7,10 +7,12 @@ Stars are on the last axis of every array here. No TensorFlow.
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from stelnet_tf.kernels import LANES, kernel, packed
 from stelnet_tf.stars.observables import OBSERVABLES, TEFF_SUN
 
 T = TypeVar("T")
@@ -41,11 +43,14 @@ _BROAD_ROOT = np.array([[0.5, 0, 0, 0], [0, 4, 0, 0], [0, 0, 0.4, 0], [0, 0.8, 0
 BROAD_PRECISION = np.linalg.inv(_BROAD_ROOT @ _BROAD_ROOT.T)
 
 
+@cache
 def slopes(name: str) -> np.ndarray:
     """[SIZE]: how an observable, or its logarithm if its errors are relative, follows the state."""
     scaling = OBSERVABLES[name].scaling
     assert scaling
-    return np.array(State(scaling.teff, scaling.lum, scaling.metals, scaling.mass), float)
+    along = np.array(State(scaling.teff, scaling.lum, scaling.metals, scaling.mass), float)
+    along.flags.writeable = False
+    return along
 
 
 def to_linear(name: str, value: np.ndarray) -> np.ndarray:
@@ -69,18 +74,40 @@ def sigma_of(name: str, error: np.ndarray) -> np.ndarray:
 
 
 def sweep(matrix: np.ndarray, pivots: range) -> np.ndarray:
-    """Gauss-Jordan elimination of symmetric matrices [n, n, stars], in place (Goodnight 1979).
+    """Gauss-Jordan elimination of symmetric matrices [n, n, stars] (Goodnight 1979). It may spoil `matrix`.
 
     The swept block becomes minus its inverse, the rest its Schur complement, and the border between them
     the regression on the rest. For small matrices this is many times faster than LAPACK's loop over stars.
     """
-    for pivot in pivots:
-        row, inverse = matrix[pivot].copy(), 1 / matrix[pivot, pivot]
-        scaled = row * inverse
-        matrix -= row[:, None] * scaled
-        matrix[pivot] = matrix[:, pivot] = scaled
-        matrix[pivot, pivot] = -inverse
+    matrix = packed(matrix, "f8")
+    _sweep(matrix, pivots.start, pivots.stop)
     return matrix
+
+
+@kernel
+def _sweep(matrix: np.ndarray, first: int, stop: int) -> None:
+    size, _, stars = matrix.shape
+    for start in range(0, stars, 2 * LANES):
+        end = start + 2 * LANES
+        for pivot in range(first, stop):
+            corner = matrix[pivot, pivot, start:end]
+            for s in range(len(corner)):
+                corner[s] = -1 / corner[s]
+            for i in range(size):
+                if i == pivot:
+                    continue
+                for j in range(size):
+                    row, left, above = (
+                        matrix[i, j, start:end],
+                        matrix[i, pivot, start:end],
+                        matrix[pivot, j, start:end],
+                    )
+                    for s in range(0 if j == pivot else len(row)):
+                        row[s] += left[s] * above[s] * corner[s]
+            for i in range(size):
+                left, above = matrix[i, pivot, start:end], matrix[pivot, i, start:end]
+                for s in range(0 if i == pivot else len(left)):
+                    left[s] = above[s] = -left[s] * corner[s]
 
 
 def chi_square_form(rows: np.ndarray, values: np.ndarray, sigmas: np.ndarray) -> np.ndarray:

@@ -7,16 +7,9 @@ import pytest
 
 from stelnet_tf.cli import main
 from stelnet_tf.stars.exact.fitting import Fitter
-from stelnet_tf.stars.model import StellarModel
 from stelnet_tf.stars.posterior.flag_meanings import MEANINGS
 
 SUN = "--teff 5772 --teff-err 5 --lum 1 --lum-err 0.03"
-
-
-@pytest.fixture(scope="module")
-def mist(mist):
-    """A few stars come sooner than each choice of quantities would compile."""
-    return StellarModel(mist.saved, compiled=False)
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ def reloaded(network, folder):
 @pytest.mark.parametrize(("name", "member"), [("mist", 0), ("mist-dh-tl", 3), ("mist-benchmark-tl@1.0.0", 2)])
 def test_a_reloaded_member_gives_its_part_of_the_posterior(name, member, tmp_path):
     model = stelnet_tf.load(name)
-    mixture = type(model)(model.saved, compiled=False).predict(STARS).mixture()
+    mixture = model.predict(STARS).mixture()
     phases = [
         answers(reloaded(model.keras_model(phase, member), tmp_path), model) for phase in ("pre", "post")
     ]
@@ -52,7 +52,7 @@ def test_a_reloaded_member_gives_its_part_of_the_posterior(name, member, tmp_pat
 @pytest.mark.parametrize(("side", "phase"), [(0, "pre"), (1, "post")])
 def test_the_papers_members_average_to_their_phase(side, phase, tmp_path):
     model = stelnet_tf.load("mist-paper-dh-tl")
-    mixture = type(model)(model.saved, compiled=False).predict(STARS).mixture()
+    mixture = model.predict(STARS).mixture()
     first, *others = (model.keras_model(phase, member) for member in range(model.config.network.members))
     members = [answers(network, model) for network in (reloaded(first, tmp_path), *others)]
     for output, expected in (("log_age", mixture.age), ("log_mass", mixture.mass)):

@@ -2,7 +2,6 @@
 
 import pickle
 
-import numpy as np
 import pandas as pd
 import pytest
 from astropy.table import Table
@@ -21,7 +20,7 @@ NUMBERS = slice("age_gyr_p16", "log_mass_model_err")
 
 @pytest.fixture(scope="module", params=["mist", "mist-dh-tl", "mist-benchmark-tl", "field-benchmark-tl"])
 def model(request):
-    return StellarModel(resolve(request.param), compiled=False)
+    return StellarModel(resolve(request.param))
 
 
 def one(model, **star):
@@ -73,20 +72,11 @@ def test_bad_rows_leave_the_others_untouched(mist):
     assert width["d"] < width["a"] < width["e"]
 
 
-def test_a_star_does_not_depend_on_its_neighbours_and_nothing_recompiles(mist, simulated):
+def test_a_star_does_not_depend_on_its_neighbours(mist, simulated):
     whole = mist.predict(simulated[:1500]).results()
-    compiled = dict(mist.inference.program._functions)
     for rows in (slice(0, 1), slice(700, 1213), slice(1499, 1500)):
         part = mist.predict(simulated[rows]).results()
         pd.testing.assert_frame_equal(part, whole[rows].reset_index(drop=True), check_exact=True)
-    assert mist.inference.program._functions == compiled
-
-
-def test_a_model_that_skips_compiling_gives_the_same_numbers(mist):
-    plain = type(mist)(mist.saved, compiled=False)
-    np.testing.assert_allclose(
-        one(plain, **SUN)[NUMBERS].tolist(), one(mist, **SUN)[NUMBERS].tolist(), rtol=1e-3, atol=2e-5
-    )
 
 
 errors = st.none() | st.floats(0, 3)
@@ -136,7 +126,7 @@ def test_a_table_and_keywords_together_are_refused(mist):
 
 
 def test_the_papers_model_shows_its_known_failures(caplog):
-    model = StellarModel(resolve("mist-paper"), compiled=False)
+    model = StellarModel(resolve("mist-paper"))
     sun, young = model.predict(pd.DataFrame([SUN, T_TAURI])).summary().itertuples()
     assert 3.9 < sun.age_gyr_p50 < 5.9
     assert 0.94 < sun.mass_p50 < 1

@@ -2,8 +2,7 @@
 
 import pytest
 
-from stelnet_tf.stars.model import StellarModel
-from stelnet_tf.zoo import resolve
+import stelnet_tf
 
 # For an F star and then a giant: age_gyr_p50, mass_p16 and mass_p84.
 PINNED = {
@@ -25,13 +24,9 @@ FROM_GAIA = {
 }
 
 
-def uncompiled(label):
-    return StellarModel(resolve(label), compiled=False)
-
-
 @pytest.mark.parametrize("label", FROM_GAIA)
 def test_outputs_from_magnitudes_are_pinned(label):
-    post = uncompiled(label).predict(gaia_g=9.61, gaia_bp=9.95, gaia_rp=9.10, parallax_mas=6.2)
+    post = stelnet_tf.load(label).predict(gaia_g=9.61, gaia_bp=9.95, gaia_rp=9.10, parallax_mas=6.2)
     found = post.summary(quantities="all")[FROM_GAIA_COLUMNS].iloc[0].tolist()
     assert found == pytest.approx(FROM_GAIA[label], rel=1e-3)
 
@@ -39,5 +34,7 @@ def test_outputs_from_magnitudes_are_pinned(label):
 @pytest.mark.parametrize("name", PINNED)
 def test_outputs_are_pinned(name):
     stars = {"teff": [6300, 4700], "teff_err": 80, "log_l": [0.5, 1.7], "log_l_err": 0.03, "feh": [0.1, None]}
-    found = uncompiled(f"{name}@1.0.0").predict(**stars).summary()[["age_gyr_p50", "mass_p16", "mass_p84"]]
+    found = (
+        stelnet_tf.load(f"{name}@1.0.0").predict(**stars).summary()[["age_gyr_p50", "mass_p16", "mass_p84"]]
+    )
     assert found.to_numpy().ravel().tolist() == pytest.approx(PINNED[name], rel=1e-3)

@@ -1,16 +1,15 @@
 """Exact fits under a prior, joined to the posterior."""
 
 import math
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
-import tensorflow as tf
 
 from stelnet_tf.stars.exact.fitting import CELLS, Fitter, Summed
 from stelnet_tf.stars.posterior.inference import Inference
-from stelnet_tf.stars.posterior.linear import Linear
-from stelnet_tf.stars.posterior.mixture import Array, Layout, Mixture
+from stelnet_tf.stars.posterior.linear import Linear, combined
+from stelnet_tf.stars.posterior.mixture import Layout, Mixture
 from stelnet_tf.stars.posterior.population import own_prior
 from stelnet_tf.stars.posterior.prior_change import Prior
 from stelnet_tf.stars.posterior.prior_ratio import ratio_of
@@ -26,17 +25,13 @@ def build_fitter(saved: SavedModel, prior: Prior) -> Fitter:
         return Fitter(saved, world_of(saved), prior.phase, None)
     ratio, age_limits = ratio_of(prior, saved)
 
-    def weight(log_age: np.ndarray, log_mass: np.ndarray) -> np.ndarray:
-        return ratio.log(tf.constant(log_age), tf.constant(log_mass)).numpy()
-
     world = world_of(saved, own_prior(saved).model_copy(update={"age_gyr": age_limits}))
-    return Fitter(saved, world, prior.phase, weight)
+    return Fitter(saved, world, prior.phase, ratio.log)
 
 
 def exact_inference(saved: SavedModel, prior: Prior, age_limits: tuple[float, float]) -> Inference:
-    """Beside the time of a fit, compiling would gain nothing."""
     layout, rebuild = Layout(CELLS, age_limits), partial(exact_inference, saved, prior, age_limits)
-    return replace(Inference(Program(_answer, layout), [], saved, layout, rebuild, prior), compiled=False)
+    return Inference(Program(_answer, layout), saved, layout, rebuild, prior)
 
 
 def _answer(summed: Summed, *_: object) -> Answer:
@@ -44,8 +39,12 @@ def _answer(summed: Summed, *_: object) -> Answer:
         return Linear(summed.mean[i][None], [summed.root[i, j][None] for j in range(i + 1)])
 
     age, mass, *others = map(row, range(len(VARIABLES)))
-    log_weight: Array = tf.zeros_like(age.mean) - math.log(CELLS)
-    correlation = tf.clip_by_value(mass.loadings[0] / mass.sd, -0.9995, 0.9995)
+    log_weight = np.full_like(age.mean, -math.log(CELLS))
+    correlation = np.clip(mass.loadings[0] / mass.sd, -0.9995, 0.9995)
     mixture = Mixture(log_weight, age.mean, mass.mean, age.sd, mass.sd, correlation)
-    variables = dict(zip(VARIABLES[2:], others, strict=True))
+    named = dict(zip(VARIABLES[2:], others, strict=True))
+
+    def variables(terms: Mapping[str, float], _: bool) -> Linear:
+        return combined((slope, named[name]) for name, slope in terms.items())
+
     return Answer(mixture, summed.pre_log_odds[None], summed.misfit, summed.edge, variables)

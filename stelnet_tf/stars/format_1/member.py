@@ -6,8 +6,7 @@ from keras import layers, ops
 from stelnet_tf.learning.layers import member_dense, named
 from stelnet_tf.stars.format_1.inputs import FEH_SIGMAS
 from stelnet_tf.stars.format_1.network import FEATURES, decode, encode
-from stelnet_tf.stars.mixture.bumps import stock_bumps
-from stelnet_tf.stars.mixture.member import mixture_outputs, stock_hidden
+from stelnet_tf.stars.mixture.member import mixture_outputs, stock_bumps, stock_hidden
 from stelnet_tf.stars.tracks.observing import ERROR_BARS, Observed
 from stelnet_tf.zoo.format.folder import SavedModel
 from stelnet_tf.zoo.format.stellar import MixtureNetwork

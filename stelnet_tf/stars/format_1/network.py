@@ -5,16 +5,18 @@ and makes the age of a star that the data say nothing about exactly one Gaussian
 """
 
 import math
-from typing import NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
-import keras
-from keras import ops
-
-from stelnet_tf.learning.layers import MemberDense, Tensor, member_input, smooth_relu
-from stelnet_tf.stars.mixture.bumps import Bumps
+from stelnet_tf.learning.architecture import Activation, Layers
+from stelnet_tf.learning.ops import Tensor, ops_of
+from stelnet_tf.stars.mixture.bumps import bumps
 from stelnet_tf.stars.quantities import PHASES
 from stelnet_tf.stars.tracks.observing import Observed
 from stelnet_tf.zoo.format.stellar import MixtureNetwork
+
+if TYPE_CHECKING:
+    import keras
 
 FEATURES = 18
 LOG_TEFF_SUN, LOGG_SUN = math.log10(5772), 4.438
@@ -42,6 +44,7 @@ PER_COMPONENT, PER_PHASE = 6, 5
 
 def encode(observed: Observed, axis: int = -2) -> Tensor:
     """Network inputs, with the FEATURES on a new axis: by default [..., FEATURES, stars]."""
+    ops = ops_of(observed.log_teff)
     log_teff, teff_err = observed.log_teff, observed.teff_rel_err
     log_l, log_l_err = observed.log_l, observed.log_l_err
     log_radius = log_l / 2 - 2 * (log_teff - LOG_TEFF_SUN)
@@ -86,36 +89,35 @@ def components(spec: MixtureNetwork) -> dict[str, int]:
     return dict(zip(PHASES, (spec.pre_components, spec.post_components), strict=True))
 
 
-def hidden_layers(spec: MixtureNetwork, features: Tensor, layers: range) -> Tensor:
-    """Apply new residual layers, numbered as in the whole network."""
-    for index in layers:
-        gain = spec.depth**-0.5 if index else 1.0
-        update = MemberDense(spec.width, activation=smooth_relu, gain=gain, name=f"hidden_{index}")(features)
-        features = features + update if index else update
+def hidden_layers(spec: MixtureNetwork, layers: Layers, features: Tensor, indices: range) -> Tensor:
+    for index in indices:
+        gain, name = spec.depth**-0.5 if index else 1.0, f"hidden_{index}"
+        features = layers.dense(
+            name, features, spec.width, Activation.SMOOTH_RELU, gain=gain, residual=index > 0
+        )
     return features
 
 
-def with_bumps(spec: MixtureNetwork, encoded: Tensor, features: Tensor) -> Tensor:
-    return ops.concatenate([features, Bumps(spec.bumps)(encoded)], axis=1) if spec.bumps else features
-
-
-def output_layers(spec: MixtureNetwork, features: Tensor) -> dict[str, Tensor]:
+def architecture(spec: MixtureNetwork, layers: Layers, inputs: Tensor) -> dict[str, Tensor]:
+    """Encoded inputs to each phase's raw outputs. The two phases share their feature layers."""
+    features = hidden_layers(spec, layers, inputs, range(spec.depth))
+    if spec.bumps:
+        features = ops_of(inputs).concatenate([features, bumps(layers, inputs, spec.bumps)], axis=1)
     return {
-        phase: MemberDense(PER_COMPONENT * count + PER_PHASE, gain=0.1, name=phase)(features)
+        phase: layers.dense(phase, features, PER_COMPONENT * count + PER_PHASE, gain=0.1)
         for phase, count in components(spec).items()
     }
 
 
-def build_network(spec: MixtureNetwork) -> keras.Model:
-    """Encoded inputs to each phase's raw outputs. The two phases share their feature layers."""
-    inputs = member_input(spec.members, FEATURES)
-    features = with_bumps(spec, inputs, hidden_layers(spec, inputs, range(spec.depth)))
-    return keras.Model(inputs, output_layers(spec, features))
+def build_network(spec: MixtureNetwork) -> "keras.Model":
+    from stelnet_tf.learning.layers import keras_network
+
+    return keras_network(partial(architecture, spec), spec.members, FEATURES)
 
 
 def decode(raw: Tensor) -> Phase:
     """From a phase's raw outputs, which lie along axis 1."""
-    count = (raw.shape[1] - PER_PHASE) // PER_COMPONENT
+    ops, count = ops_of(raw), (raw.shape[1] - PER_PHASE) // PER_COMPONENT
     # One split, since the gradients of many slices would each fill a whole tensor.
     cuts = [count * (i + 1) for i in range(PER_COMPONENT)]
     logit, age, mass, age_sd, mass_sd, slant, rest = ops.split(raw, cuts, axis=1)
@@ -129,14 +131,3 @@ def decode(raw: Tensor) -> Phase:
         0.9995 * ops.tanh(slant),
         *[*(4 * x for x in logarithms), feh_pull],
     )
-
-
-def log_densities(phase: Phase, age: Tensor, mass: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each component's weighted log density of probit age, of log mass and of both, less a constant."""
-    age_z = (age - phase.age) * ops.exp(-phase.log_age_sd)
-    mass_z = (mass - phase.mass) * ops.exp(-phase.log_mass_sd)
-    of_age = phase.log_weight - phase.log_age_sd - age_z**2 / 2
-    of_mass = phase.log_weight - phase.log_mass_sd - mass_z**2 / 2
-    unexplained = 1 - phase.correlation**2
-    across = (mass_z - phase.correlation * age_z) ** 2 / unexplained
-    return of_age, of_mass, of_age - phase.log_mass_sd - (across + ops.log(unexplained)) / 2

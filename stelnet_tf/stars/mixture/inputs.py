@@ -26,7 +26,7 @@ from stelnet_tf.stars.state import (
 from stelnet_tf.threads import on_every_core
 from stelnet_tf.zoo.format.folder import SavedModel
 
-BLOCK = 8192
+BLOCK = 6000  # no power of two, whose rows would compete for the same places in the cache
 LEAST_DIRECTIONS = 1.5  # a Teff alone gives one, and Teff with L two
 # A mean chi-square past the first is a poor fit. The errors are then widened until it is the second.
 POOR_CHI2, WIDENED_CHI2 = 25.0, 6.0

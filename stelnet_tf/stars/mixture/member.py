@@ -7,10 +7,11 @@ become part of the config, and a saved copy needs no custom object.
 from typing import Any
 
 import keras
+import numpy as np
 from keras import layers, ops
 
-from stelnet_tf.learning.layers import Tensor, member_dense, named
-from stelnet_tf.stars.mixture.bumps import stock_bumps
+from stelnet_tf.learning.layers import Tensor, dense_with, member_dense, named
+from stelnet_tf.stars.mixture.bumps import BUMP_REACH, place_of
 from stelnet_tf.stars.mixture.conditioning import INPUTS
 from stelnet_tf.stars.mixture.network import FEATURES, Known, decode, encode, resolvable, shifted
 from stelnet_tf.stars.quantities import PHASES
@@ -42,6 +43,15 @@ def stock_hidden(inputs: Tensor, saved: SavedModel, name: str, member: int) -> T
     """A saved layer and then `smooth_relu`."""
     parts = [layers.Rescaling(1.5), layers.Activation("hard_silu"), layers.Rescaling(1 / 1.5)]
     return keras.Sequential(parts, name=f"{name}_activation")(member_dense(inputs, saved, name, member))
+
+
+def stock_bumps(centres: np.ndarray, features: int) -> keras.Model:
+    """As `bumps.bumps`, for features [stars, features]."""
+    encoded = keras.Input((features,))
+    squared: Tensor = 0.0
+    for place, centre, reach in zip(place_of(encoded), centres, BUMP_REACH, strict=True):
+        squared += dense_with(place, np.full_like(centre, 1 / reach), -centre / reach, trainable=False) ** 2
+    return keras.Model(encoded, ops.relu(1 - squared) ** 3, name="bumps")
 
 
 def mixture_outputs(phase: Any) -> dict[str, Tensor]:

@@ -8,22 +8,26 @@ The members of the ensemble share a trunk, and each has its own heads.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
-import keras
 import numpy as np
-from keras import ops
 
-from stelnet_tf.learning.layers import MemberDense, Tensor, member_input, smooth_relu
-from stelnet_tf.stars.mixture.bumps import Bumps
+from stelnet_tf.learning.architecture import Activation, Layers
+from stelnet_tf.learning.ops import Tensor, ops_of
+from stelnet_tf.stars.mixture.bumps import bumps
 from stelnet_tf.stars.quantities import PHASES
 from stelnet_tf.stars.state import LOWER, SIZE, State, slopes
 from stelnet_tf.zoo.format.stellar import LikelihoodNetwork
+
+if TYPE_CHECKING:
+    import keras
 
 FEATURES = 36
 PER_COMPONENT, PER_PHASE = 6, 3
 SHIFTED = ("age", "mass", "log_age_sd", "log_mass_sd")
 MASS_LOSS_UNIT = 0.01  # dex
+CROSS_SCALE = 0.5  # an extension's loadings, but for each number's own, over the raw outputs
 
 
 class Known(NamedTuple):
@@ -37,7 +41,7 @@ class Known(NamedTuple):
 
     @classmethod
     def of(cls, inputs: Tensor, axis: int = -2) -> "Known":
-        *numbers, rgb, clump, single = ops.unstack(inputs, axis=axis)
+        *numbers, rgb, clump, single = ops_of(inputs).unstack(inputs, axis=axis)
         root = dict(zip(zip(*(x.tolist() for x in LOWER), strict=True), numbers[SIZE:], strict=True))
         return cls(State(*numbers[:SIZE]), root, rgb, clump, single)
 
@@ -52,11 +56,11 @@ class Known(NamedTuple):
         return [sum(column) for column in columns if column]
 
     def width(self, along: np.ndarray) -> Tensor:
-        return ops.sqrt(sum(x**2 for x in self.loadings(along)) + 1e-14)
+        return ops_of(self.rgb).sqrt(sum(x**2 for x in self.loadings(along)) + 1e-14)
 
     def mass_unit(self) -> Tensor:
         """In dex. The better the mass is measured, the finer the networks' steps away from that value."""
-        return ops.sqrt(0.6 * self.width(slopes("measured_mass")) ** 2 + 0.06**2)
+        return ops_of(self.rgb).sqrt(0.6 * self.width(slopes("measured_mass")) ** 2 + 0.06**2)
 
     def tracks_share(self) -> Tensor:
         """How far the mass rests on the tracks. Tuning corrects those, and leaves a measured mass alone."""
@@ -66,6 +70,7 @@ class Known(NamedTuple):
 
 def encode(known: Known, axis: int = -2) -> Tensor:
     """The networks' FEATURES, on a new axis."""
+    ops = ops_of(known.rgb)
     warmth, log_l, feh, log_mass = known.mean
     gravity, log_radius = known.centre(slopes("logg")), known.centre(slopes("radius"))
     typical = {
@@ -84,7 +89,7 @@ def encode(known: Known, axis: int = -2) -> Tensor:
         return 1.5 * offset * ops.rsqrt(offset**2 + width**2)
 
     features = [
-        (warmth - 0.04) * 4,  # `Bumps` reads these two
+        (warmth - 0.04) * 4,  # `bumps` reads these two
         (log_l - 1.5) / 2,
         feh * 2,
         (log_mass - 0.2 * log_l) * 4,
@@ -132,7 +137,7 @@ class Phase(NamedTuple):
 
 def decode(raw: Tensor, known: Known) -> Phase:
     """`known` holds arrays [stars] or [members, stars]."""
-    count = (raw.shape[1] - PER_PHASE) // PER_COMPONENT
+    ops, count = ops_of(raw), (raw.shape[1] - PER_PHASE) // PER_COMPONENT
     # One split, since the gradients of many slices would each fill a whole tensor.
     logit, age, mass, age_sd, mass_sd, slant, rest = ops.split(
         raw, [count * (i + 1) for i in range(PER_COMPONENT)], axis=1
@@ -154,6 +159,7 @@ def decode(raw: Tensor, known: Known) -> Phase:
 
 def shifted(phases: Sequence[Phase], shift: Tensor, known: Known) -> list[Phase]:
     """The phases after fine-tuning. `shift` is [members, SHIFTED x phases, stars], in those fields' units."""
+    ops = ops_of(shift)
     parts, share = (
         ops.split(shift, len(SHIFTED) * len(phases), axis=1),
         ops.expand_dims(known.tracks_share(), -2),
@@ -174,6 +180,7 @@ def resolvable(phase: Phase) -> Phase:
 
     Only a star beyond the youngest or oldest track is affected, and only by parts in a thousand.
     """
+    ops = ops_of(phase.age)
     age = ops.clip(phase.age, -5.3, 3.2)
     room = ops.minimum(age + 6.1, 4.2 - age)
     return phase._replace(age=age, log_age_sd=ops.minimum(phase.log_age_sd, ops.log(room / 2)))
@@ -200,20 +207,24 @@ def extension_size(numbers: int) -> int:
     return 3 * numbers + numbers * (numbers + 1) // 2
 
 
+def extension_places(size: int) -> Extension:
+    """Where each lies among a component's `size` raw outputs."""
+    numbers, places = next(n for n in range(size) if extension_size(n) == size), iter(range(size))
+    mean = [next(places) for _ in range(numbers)]
+    return Extension(mean, [[next(places) for _ in range(3 + i)] for i in range(numbers)])
+
+
+def own_width(raw: Tensor) -> Tensor:
+    """The last of each number's loadings, which must be above zero."""
+    return ops_of(raw).softplus(2 * raw) + 0.004
+
+
 def decode_extension(raw: Tensor, components: int) -> Extension:
-    size = raw.shape[1] // components
-    numbers, parts = (
-        next(n for n in range(size) if extension_size(n) == size),
-        iter(ops.split(raw, size, axis=1)),
-    )
-    mean = [next(parts) for _ in range(numbers)]
-    # The last of each row is its own width, which must be above zero.
+    parts = ops_of(raw).split(raw, raw.shape[1] // components, axis=1)
+    mean, loadings = extension_places(len(parts))
     return Extension(
-        mean,
-        [
-            [*(0.5 * next(parts) for _ in range(2 + i)), ops.softplus(2 * next(parts)) + 0.004]
-            for i in range(numbers)
-        ],
+        [parts[i] for i in mean],
+        [[*(CROSS_SCALE * parts[i] for i in cross), own_width(parts[own])] for *cross, own in loadings],
     )
 
 
@@ -231,42 +242,48 @@ def components(spec: LikelihoodNetwork) -> dict[str, int]:
     return dict(zip(PHASES, (spec.pre_components, spec.post_components), strict=True))
 
 
-def build_network(spec: LikelihoodNetwork, *, own_rows: bool = False, extended: bool = False) -> keras.Model:
+def architecture(
+    spec: LikelihoodNetwork, layers: Layers, inputs: Tensor, *, own_rows: bool = False, extended: bool = False
+) -> dict[str, Tensor]:
     """Features [1, FEATURES, stars] to each phase's raw outputs, and with `extended` to its extension's too.
 
     With `own_rows`, as in training, the stars are dealt out in equal runs, one to each member.
     """
+    ops, hidden = ops_of(inputs), partial(layers.dense, activation=Activation.SMOOTH_RELU)
 
     def for_members(shared: Tensor) -> Tensor:
         if own_rows:
             return ops.transpose(ops.reshape(shared, (shared.shape[1], spec.members, -1)), (1, 0, 2))
         return ops.repeat(shared, spec.members, axis=0)
 
-    def layer(name: str, width: int, gain: float = 1.0, members: int = 0) -> MemberDense:
-        return MemberDense(width, activation=smooth_relu, gain=gain, members=members, name=name)
-
-    inputs = member_input(1, FEATURES)
-    trunk = layer("trunk_0", spec.width)(inputs)
+    trunk = hidden("trunk_0", inputs, spec.width)
     for index in range(1, spec.depth):
-        trunk = trunk + layer(f"trunk_{index}", spec.width, spec.depth**-0.5)(trunk)
-    head_layer = layer("head", spec.head_width, members=0 if own_rows else spec.members)
-    head = head_layer(for_members(trunk) if own_rows else trunk)
+        trunk = hidden(f"trunk_{index}", trunk, spec.width, gain=spec.depth**-0.5, residual=True)
+    if own_rows:
+        head = hidden("head", for_members(trunk), spec.head_width)
+    else:
+        head = hidden("head", trunk, spec.head_width, members=spec.members)
     counts = components(spec).items()
     outputs = {
-        phase: MemberDense(PER_COMPONENT * n + PER_PHASE, gain=0.1, name=phase)(head) for phase, n in counts
+        phase: layers.dense(phase, head, PER_COMPONENT * n + PER_PHASE, gain=0.1) for phase, n in counts
     }
     if spec.tuned:
-        seen = layer("shift_head", spec.head_width)(for_members(trunk)) if spec.unfrozen else head
+        seen = hidden("shift_head", for_members(trunk), spec.head_width) if spec.unfrozen else head
         if spec.bumps:
-            seen = ops.concatenate([seen, for_members(Bumps(spec.bumps)(inputs))], axis=1)
-        outputs["shift"] = MemberDense(len(SHIFTED) * len(PHASES), name="shift")(seen)
+            seen = ops.concatenate([seen, for_members(bumps(layers, inputs, spec.bumps))], axis=1)
+        outputs["shift"] = layers.dense("shift", seen, len(SHIFTED) * len(PHASES))
     if extended:
-        shared = layer("state_0", spec.state_width)(ops.concatenate([trunk, inputs], axis=1))
-        shared = shared + layer("state_1", spec.state_width, 0.5)(shared)
-        own = layer("state_head", spec.state_width)(ops.concatenate([for_members(shared), head], axis=1))
+        shared = hidden("state_0", ops.concatenate([trunk, inputs], axis=1), spec.state_width)
+        shared = hidden("state_1", shared, spec.state_width, gain=0.5, residual=True)
+        own = hidden("state_head", ops.concatenate([for_members(shared), head], axis=1), spec.state_width)
         size = extension_size(SIZE + (3 if spec.companions else 1))
         outputs |= {
-            f"state_{phase}": MemberDense(size * n, gain=0.1, name=f"state_{phase}")(own)
-            for phase, n in counts
+            f"state_{phase}": layers.dense(f"state_{phase}", own, size * n, gain=0.1) for phase, n in counts
         }
-    return keras.Model(inputs, outputs)
+    return outputs
+
+
+def build_network(spec: LikelihoodNetwork, **options: bool) -> "keras.Model":
+    from stelnet_tf.learning.layers import keras_network
+
+    return keras_network(partial(architecture, spec, **options), 1, FEATURES)

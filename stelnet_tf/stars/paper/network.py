@@ -1,15 +1,18 @@
 """The networks of Garraffo et al. (2021): (log Teff, log L) to (log age, log mass), for each phase."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, Self
 
-import keras
 import numpy as np
-from keras import ops
 
-from stelnet_tf.learning.layers import MemberDense, Tensor, export_weights, member_input
+from stelnet_tf.learning.architecture import Activation, Layers
+from stelnet_tf.learning.ops import Tensor, ops_of
 from stelnet_tf.zoo.format.folder import SavedModel
 from stelnet_tf.zoo.format.stellar import PaperNetwork
+
+if TYPE_CHECKING:
+    import keras
 
 Network = Callable[[Tensor], Tensor]
 
@@ -25,22 +28,29 @@ class Scaling(NamedTuple):
         return cls(*saved.array("scaling", (2, 2, 4))[:, :, None, :, None])
 
 
-def build_network(spec: PaperNetwork) -> keras.Model:
+def architecture(spec: PaperNetwork, layers: Layers, features: Tensor) -> Tensor:
     """The pre-ZAMS members come first, then the post-ZAMS ones."""
-    features = inputs = member_input(2 * spec.members, 2)
     for index in range(spec.depth):
-        features = MemberDense(spec.width, activation="relu", gain=2**0.5, name=f"hidden_{index}")(features)
-    return keras.Model(inputs, MemberDense(2, gain=0.1, name="answer")(features))
+        features = layers.dense(f"hidden_{index}", features, spec.width, Activation.RELU, gain=2**0.5)
+    return layers.dense("answer", features, 2, gain=0.1)
 
 
-def half_weights(network: keras.Model) -> dict[str, np.ndarray]:
+def build_network(spec: PaperNetwork) -> "keras.Model":
+    from stelnet_tf.learning.layers import keras_network
+
+    return keras_network(partial(architecture, spec), 2 * spec.members, 2)
+
+
+def half_weights(network: "keras.Model") -> dict[str, np.ndarray]:
     """In float16, which halves the file and rounds far more finely than the members differ."""
+    from stelnet_tf.learning.layers import export_weights
+
     return {name: weight.astype("f2") for name, weight in export_weights(network).items()}
 
 
 def scaled_answers(network: Network, members: int, scaling: Scaling, stars: Tensor) -> Tensor:
     """[phases, members, 2, stars] from log Teff and log L that broadcast to that shape."""
-    count = stars.shape[-1]
+    ops, count = ops_of(stars), stars.shape[-1]
     scaled = (stars - scaling.low[:, :, :2]) / scaling.span[:, :, :2]
     inputs = ops.reshape(ops.broadcast_to(scaled, (2, members, 2, count)), (2 * members, 2, count))
     return ops.reshape(network(inputs), (2, members, 2, count))

@@ -6,12 +6,14 @@ then summed out, and can be had again from the state.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from stelnet_tf.kernels import LANES, kernel, packed
 from stelnet_tf.stars.observables import BANDS
-from stelnet_tf.stars.photometry.corrections import WARMTH_RANGE, Corrections
+from stelnet_tf.stars.photometry.corrections import MBOL_SUN, WARMTH_RANGE, Corrections
 from stelnet_tf.stars.photometry.place import cut_at_zero
 from stelnet_tf.stars.state import BROAD_FORM, SIZE, Gaussian, Likelihood, State, sweep
 
@@ -40,7 +42,7 @@ class Magnitudes:
         modulus, av = (Gaussian(*(x[rows] for x in part)) for part in (self.modulus, self.av))
         return type(self)(self.names, self.values[:, rows], self.errors[:, rows], modulus, av)
 
-    @property
+    @cached_property
     def weights(self) -> np.ndarray:
         return np.where(np.isnan(self.values), 0, self.errors**-2.0)
 
@@ -55,11 +57,11 @@ class Passbands:
             for band, sign in zip(COLOURS.get(name, (name,)), (1, -1), strict=False):
                 row[BANDS.index(band)] = sign
         self.dimming = signs.sum(axis=1, keepdims=True)  # by distance: 1 for a magnitude, 0 for a colour
-        self._corrections = Corrections([*hidden, (signs @ kernel, signs @ bias)], self.dimming)
+        self.corrections = Corrections([*hidden, (signs @ kernel, signs @ bias)], self.dimming)
 
     def __call__(self, state: np.ndarray, av: np.ndarray | float) -> np.ndarray:
         """Absolute magnitudes [names, stars]."""
-        return self._corrections.magnitudes(state, av)
+        return self.corrections.magnitudes(state, av)
 
 
 class Place(NamedTuple):
@@ -81,14 +83,20 @@ def reduce(corrections: Corrections, seen: Magnitudes, others: np.ndarray) -> tu
     known = np.zeros((DATA + 1, DATA + 1, count))
     _add(known, MODULUS, seen.modulus.sd**-2.0, seen.modulus.mean)
     _add(known, AV, seen.av.sd**-2.0, seen.av.mean)
-    rest = np.zeros_like(known)
+    rest = np.zeros(known.shape)
     rest[OF_STATE] = others + BROAD_FORM
+    form, whole, values = (
+        np.empty(known.shape),
+        np.empty(known.shape),
+        packed(np.nan_to_num(seen.values), "f8"),
+    )
 
     av = cut_at_zero(seen.av).mean
     state = _nearest_dwarf(bands, seen, av, Likelihood.of(others))
     for _ in range(STEPS):
-        form = known + _linearised(bands, seen, state, av)
-        swept = sweep(form + rest, range(DATA))
+        np.copyto(form, known)
+        _add_linearised(form, bands, values, seen.weights, np.vstack([state, av]))
+        swept = sweep(np.add(form, rest, out=whole), range(DATA))
         uncut = Gaussian(swept[AV, DATA], np.sqrt(-swept[AV, AV]))
         av, av_sd = cut_at_zero(uncut)
         move = swept[:SIZE, DATA] + swept[:SIZE, AV] / swept[AV, AV] * (av - uncut.mean) - state
@@ -99,7 +107,7 @@ def reduce(corrections: Corrections, seen: Magnitudes, others: np.ndarray) -> tu
     # In place of the cut at zero, the Gaussian factor that gives Av the same moments.
     precision = np.maximum(av_sd**-2 - uncut.sd**-2, 1e-9)
     _add(form, AV, precision, av + (av - uncut.mean) / uncut.sd**2 / precision)
-    sweep(form, range(MODULUS, DATA))
+    form = sweep(form, range(MODULUS, DATA))
     place = form[MODULUS:DATA]
     return form[OF_STATE], Place(place[:, DATA], -place[:, :SIZE], -place[:, MODULUS:DATA], np.stack(uncut))
 
@@ -123,13 +131,50 @@ def _nearest_dwarf(bands: Passbands, seen: Magnitudes, av: np.ndarray, others: L
     return DWARFS[:, chi2.argmin(axis=0)]
 
 
-def _linearised(bands: Passbands, seen: Magnitudes, state: np.ndarray, av: np.ndarray) -> np.ndarray:
-    points = np.repeat(np.vstack([state, av])[:, None], 1 + len(NUDGES), axis=1)
-    points[[0, 2, 3, 4], range(1, 1 + len(NUDGES))] += NUDGES[:, None]
+def _add_linearised(
+    form: np.ndarray, bands: Passbands, values: np.ndarray, weights: np.ndarray, centre: np.ndarray
+) -> None:
+    """`centre` [SIZE + 1, stars] holds the state and Av about which the magnitudes are made linear."""
+    points = np.repeat(centre.astype("f4")[:, None], 1 + len(NUDGES), axis=1)
+    points[[0, 2, 3, 4], range(1, 1 + len(NUDGES))] += NUDGES[:, None].astype("f4")
     points = points.reshape(len(points), -1)
-    here, *nudged = bands(points[:SIZE], points[SIZE]).reshape(len(seen.names), -1, len(av)).swapaxes(0, 1)
-    warmth, feh, mass, dust = ((x - here) / nudge for x, nudge in zip(nudged, NUDGES, strict=True))
-    slopes = np.stack(State(warmth, -2.5 * bands.dimming - mass, feh, mass))
-    data = np.nan_to_num(seen.values) - here + (slopes * state[:, None]).sum(axis=0) + dust * av
-    design = np.stack([*slopes, np.broadcast_to(bands.dimming, data.shape), dust, data])
-    return np.einsum("ibs,jbs->ijs", design * seen.weights, design)
+    found = bands.corrections(points[:SIZE], points[SIZE]).reshape(len(values), 1 + len(NUDGES), -1)
+    given = (packed(x, "f8") for x in (bands.dimming[:, 0], values, weights, centre))
+    _add_bands(form, found, *given, np.empty((DATA + 1, LANES)))
+
+
+@kernel
+def _add_bands(
+    form: np.ndarray,
+    corrections: np.ndarray,
+    dimming: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    centre: np.ndarray,
+    design: np.ndarray,
+) -> None:
+    """`corrections` [bands, points, stars] are at the centre, and then after each of NUDGES."""
+    for start in range(0, form.shape[2], LANES):
+        end = min(start + LANES, form.shape[2])
+        for band in range(len(values)):
+            at, dimmed, weight = corrections[band], dimming[band], weights[band, start:end]
+            for j in range(end - start):
+                s = np.uintp(start + j)
+                warmth, feh = (at[0, s] - at[1, s]) * (1 / NUDGES[0]), (at[0, s] - at[2, s]) * (1 / NUDGES[1])
+                mass, dust = (at[0, s] - at[3, s]) * (1 / NUDGES[2]), (at[0, s] - at[4, s]) * (1 / NUDGES[3])
+                design[0, j], design[1, j], design[2, j], design[3, j] = (
+                    warmth,
+                    -2.5 * dimmed - mass,
+                    feh,
+                    mass,
+                )
+                design[MODULUS, j], design[AV, j] = dimmed, dust
+                straight = warmth * centre[0, s] + feh * centre[2, s] + mass * (centre[3, s] - centre[1, s])
+                design[DATA, j] = (
+                    values[band, s] - dimmed * MBOL_SUN + at[0, s] + straight + dust * centre[4, s]
+                )
+            for i in range(len(form)):
+                for k in range(len(form)):
+                    row, first, second = form[i, k, start:end], design[i], design[k]
+                    for j in range(len(row)):
+                        row[j] += weight[j] * (first[j] * second[j])

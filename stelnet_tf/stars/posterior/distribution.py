@@ -7,7 +7,9 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_probability as tfp
 
-from stelnet_tf.stars.posterior.mixture import LN10, Array, Limits, Mixture, to_coordinate, to_logarithm
+from stelnet_tf.stars.posterior.mixture import LN10, Array, Limits, Mixture
+from stelnet_tf.stars.posterior.tensors import to_coordinate, to_logarithm
+from stelnet_tf.threads import require_own_threads
 
 tfd, tfb = tfp.distributions, tfp.bijectors
 NODES, NODE_SHARES = (x.astype("f4") for x in np.polynomial.hermite_e.hermegauss(24))
@@ -19,6 +21,7 @@ class Base(tfp.distributions.AutoCompositeTensorDistribution):
     EVENT: tuple[int, ...] = (2,)
 
     def __init__(self, arguments: dict[str, Any]) -> None:
+        require_own_threads()
         parameters = {key: value for key, value in arguments.items() if key not in ("self", "__class__")}
         standard = {key: parameters[key] for key in ("validate_args", "allow_nan_stats", "name")}
         super().__init__(tf.float32, tfd.NOT_REPARAMETERIZED, parameters=parameters, **standard)
@@ -158,6 +161,7 @@ def age_bijector(limits: Limits) -> tfp.bijectors.Bijector:
 
 
 def distribution_of(mixture: Mixture, age_limits: Limits) -> AgeMassPosterior:
+    require_own_threads()
     members, count, stars = mixture.age.shape
     logits, age, mass, age_sd, mass_sd, correlation = (x.reshape(members * count, stars).T for x in mixture)
     with tf.init_scope():

@@ -4,20 +4,11 @@ import numpy as np
 
 from stelnet_tf.stars.posterior.inference import Inference
 from stelnet_tf.stars.posterior.observations import Observations
-from stelnet_tf.stars.posterior.program import Joint
+from stelnet_tf.stars.posterior.summaries import Joint
 from stelnet_tf.stars.posterior.values import value_of
-from stelnet_tf.stars.quantities import AGE_AND_MASS, QUANTITIES
 from stelnet_tf.stars.tracks.ages import from_probit
 
 BLOCK_STARS, BLOCK_DRAWS = 1024, 2**19
-
-
-def joint_of(inference: Inference, stars: Observations, names: tuple[str, ...]) -> Joint:
-    """Every choice of quantities shares one compiled function."""
-    every = AGE_AND_MASS if set(names) <= set(AGE_AND_MASS) else tuple(QUANTITIES)
-    weight, mean, loadings = inference.joint(stars, every)
-    rows = [every.index(name) for name in names]
-    return Joint(weight, mean[rows], loadings[rows])
 
 
 def joint_draws(
@@ -28,7 +19,7 @@ def joint_draws(
     step = int(np.clip(BLOCK_DRAWS // max(draws, 1), 1, BLOCK_STARS))
     for start in range(0, stars.size if draws else 0, step):
         part = stars.take(slice(start, start + step))
-        coordinates = _drawn(joint_of(inference, part, names), draws, rng)
+        coordinates = _drawn(inference.joint(part, names), draws, rng)
         for name, coordinate, found in zip(names, coordinates, values, strict=True):
             if name == "age_gyr" and (limits := inference.layout.age_limits):
                 found[:, start : start + step] = from_probit(coordinate, limits)

@@ -1,25 +1,28 @@
-"""One model under one prior, as NumPy sees it."""
+"""One model under one prior."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
-import tensorflow as tf
 
+from stelnet_tf.learning.running import gpu_pays
 from stelnet_tf.stars.posterior import summaries
-from stelnet_tf.stars.posterior.compiled import Nest
+from stelnet_tf.stars.posterior.chunks import in_chunks, put
 from stelnet_tf.stars.posterior.flags import Flag
-from stelnet_tf.stars.posterior.mixture import Array, Layout, Mixture
-from stelnet_tf.stars.posterior.observations import PHASE_SIGNS, Observations, mapped
+from stelnet_tf.stars.posterior.mixture import Layout, Mixture
+from stelnet_tf.stars.posterior.observations import PHASE_SIGNS, Arrays, Observations, mapped
 from stelnet_tf.stars.posterior.prior_change import Prior
 from stelnet_tf.stars.posterior.prior_ratio import PriorRatio, ratio_of
-from stelnet_tf.stars.posterior.program import Joint, Notes, Program, Task
+from stelnet_tf.stars.posterior.program import Needs, Notes, Program, Solved
 from stelnet_tf.stars.posterior.reweighting import PARTS
-from stelnet_tf.stars.quantities import AGE_AND_MASS, USUAL_QUANTILES
+from stelnet_tf.stars.quantities import AGE_AND_MASS, column_name
+from stelnet_tf.stars.state import Gaussian
 from stelnet_tf.zoo.format.folder import SavedModel
 
+Columns = dict[str, np.ndarray]
 UNIVERSE_GYR = 13.8
 UNCONSTRAINED_SHARE = 0.51  # of the prior, inside a 68% interval that is three quarters as wide
 LIKELY_PHASE = 0.1
@@ -29,13 +32,11 @@ MOST_WIDENINGS = 3
 @dataclass(frozen=True)
 class Inference:
     program: Program
-    weights: list[Array]
     saved: SavedModel
     layout: Layout
     rebuild: Callable[[], "Inference"]  # in another process, and under the model's own prior
     prior: Prior = field(default_factory=Prior)
     ratio: PriorRatio | None = None
-    compiled: bool = True
 
     def __reduce__(self) -> tuple:
         return _rebuilt, (self.rebuild, self.prior)
@@ -47,49 +48,55 @@ class Inference:
         return replace(self, prior=prior, ratio=ratio, layout=Layout(self.layout.pre * PARTS, age_limits))
 
     def mixture(self, stars: Observations) -> Mixture:
-        return self._run(Task(summaries.mixture), stars)[0]
+        return self._run(lambda solved, _: solved.mixture, stars, AGE_AND_MASS)[0]
 
-    def joint(self, stars: Observations, quantities: tuple[str, ...]) -> Joint:
-        return self._run(Task(summaries.joint, quantities, joint=True), stars)[0]
-
-    def histograms(self, stars: Observations, quantities: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
-        return self._run(Task(summaries.histograms, quantities), stars)[0]
+    def joint(self, stars: Observations, names: tuple[str, ...]) -> summaries.Joint:
+        return self._run(lambda solved, _: summaries.joint(solved, names), stars, names)[0]
 
     def summary(
-        self, stars: Observations, quantities: tuple[str, ...], levels: Sequence[float]
-    ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray], np.ndarray]:
-        """Each quantity's coordinates [levels, stars], the other columns, and the flags that they raise."""
-        usual = tuple(levels) == USUAL_QUANTILES
-        further = tuple(name for name in quantities if not (usual and name in AGE_AND_MASS))
-        found, notes = self._run(Task(summaries.summarise, further), stars, levels)
-        quantiles = dict(zip(AGE_AND_MASS, found["usual"], strict=True))
-        flags = self._flags(stars, notes, *10 ** (quantiles["age_gyr"] - 9))
-        quantiles |= dict(zip(further, found.get("further", ()), strict=True))
-        others = {"p_pre_ms": notes.p_pre, **dict(zip(summaries.OTHER_COLUMNS, found["others"], strict=True))}
-        return quantiles, others, flags
+        self, stars: Observations, names: tuple[str, ...], levels: tuple[float, ...], kde: bool
+    ) -> tuple[Columns, Columns, np.ndarray]:
+        """The columns that come before the flags, any modes, and the flags that the answers raise."""
+        found, notes = self._run(partial(summaries.summarise, names, levels, kde), stars, names)
+        numbers, modes = {}, {}
+        for name, rows in zip(names, found.quantiles, strict=True):
+            numbers |= {column_name(name, level): row for level, row in zip(levels, rows, strict=True)}
+        for name, rows in zip(names, found.modes, strict=False):
+            modes |= {f"{name}_mode{end}": row for end, row in zip(("_low", "", "_high"), rows, strict=True)}
+        numbers |= {"p_pre_ms": notes.p_pre, **dict(zip(summaries.OTHER_COLUMNS, found.others, strict=True))}
+        return numbers, modes, self._flags(stars, notes, *found.usual_ages)
 
-    def _run(self, task: Task, stars: Observations, levels: Sequence[float] = (0.5,)) -> tuple[Nest, Notes]:
-        function = self.program.function(task, self.ratio, len(levels))
-        run = function if self.compiled else function.uncompiled
-        with tf.init_scope(), tf.device("CPU"):
-            constants = self.weights, self.ratio or (), tf.constant(levels, tf.float32)
+    def _run(
+        self, task: Callable[[Solved, Gaussian | None], Arrays], stars: Observations, names: tuple[str, ...]
+    ) -> tuple[Arrays, Notes]:
+        """Apply `task` to each chunk's posterior, which holds these quantities, and to its `uncut_av`."""
+        program, needs = self.program, Needs(not set(names) <= set(AGE_AND_MASS), gpu_pays(stars.size))
+
+        @np.errstate(all="ignore")
+        def of_chunk(values: Arrays, phase: np.ndarray, uncut_av: Gaussian | None) -> tuple[Arrays, Notes]:
+            solved, notes = program.solve(values, phase, needs, self.ratio, self.layout)
+            return task(solved, uncut_av), notes
+
         # A row's own stage is more particular than the phase of the whole table.
         phase = np.where(stars.phase == 0, np.float32(PHASE_SIGNS[self.prior.phase]), stars.phase)
-        results, notes = run((stars.values, phase), constants)
+        given, chunk = (
+            (stars.values, phase, stars.uncut_av),
+            program.chunk // (2 if self.ratio or needs.variables else 1),
+        )
+        results, notes = in_chunks(of_chunk, given, stars.size, chunk)
 
-        rows, values, misfit = np.arange(stars.size), stars.values, notes.misfit
+        rows, misfit = np.arange(stars.size), notes.misfit
         for _ in range(MOST_WIDENINGS):
-            if not (self.program.widen and (poor := misfit > 1).any()):
+            if not (program.widen and len(poor := np.flatnonzero(misfit > 1))):
                 break
-            rows, values = rows[poor], mapped(lambda array, poor=poor: array[..., poor], values)
-            values = self.program.widen(values, misfit[poor])
-            again, noted = run((values, phase[rows]), constants)
+            rows, (values, *others) = rows[poor], mapped(partial(np.take, indices=poor, axis=-1), given)
+            given = program.widen(values, misfit[poor]), *others
+            again, noted = in_chunks(of_chunk, given, len(rows), chunk)
             misfit, noted = (
                 noted.misfit,
                 noted._replace(misfit=notes.misfit[rows], own_misfit=notes.own_misfit[rows]),
             )
-            for whole, part in zip(*map(tf.nest.flatten, ((results, notes), (again, noted))), strict=True):
-                whole[..., rows] = part
+            put((results, notes), rows, (again, noted))
         return results, notes
 
     def _flags(

@@ -18,8 +18,8 @@ from stelnet_tf.stars.posterior.distribution import (
     tfb,
     tfd,
 )
-from stelnet_tf.stars.posterior.mixture import LN10, Array, Limits, log_limits, to_coordinate, to_logarithm
-from stelnet_tf.stars.posterior.quantiles import Gaussians, solve
+from stelnet_tf.stars.posterior.mixture import LN10, Array, Limits, log_limits
+from stelnet_tf.stars.posterior.tensors import normal_cdf, normal_quantile, to_coordinate, to_logarithm
 from stelnet_tf.stars.posterior.values import shallow
 from stelnet_tf.stars.state import Gaussian
 
@@ -94,11 +94,8 @@ class Marginal(Base):
     def _quantile(self, value: Array) -> Array:
         value = tf.cast(value, tf.float32)
         levels = tf.clip_by_value(value, 1e-6, 1 - 1e-6)
-        parts = (tf.nn.softmax(self.logits), self.loc, self.scale)
-        gaussians = Gaussians(*(tf.experimental.numpy.moveaxis(x, -1, 0) for x in parts))
-        found = tf.ensure_shape(
-            solve(gaussians, levels), tf.broadcast_static_shape(value.shape, self.batch_shape)
-        )
+        found = _solved(tf.nn.softmax(self.logits), self.loc, self.scale, levels)
+        found = tf.ensure_shape(found, tf.broadcast_static_shape(value.shape, self.batch_shape))
         return tf.where((value >= 0) & (value <= 1), self._value(found), math.nan)
 
     def _sample_n(self, n: Array, seed: Any = None) -> Array:
@@ -121,6 +118,29 @@ class Marginal(Base):
     def _default_event_space_bijector(self) -> tfp.bijectors.Bijector:
         linear = [] if self.log_unit is None else [tfb.Exp(), tfb.Scale(LN10), tfb.Shift(-self.log_unit)]
         return tfb.Chain([*linear, age_bijector(self.age_limits)])
+
+
+@tf.function(autograph=False, input_signature=[tf.TensorSpec(None)] * 4)
+def _solved(weight: Array, mean: Array, sd: Array, levels: Array) -> Array:
+    """The quantiles [...] of mixtures [..., components], which users can differentiate and compile."""
+
+    def cdf(points: Array) -> Array:
+        return tf.reduce_sum(weight * normal_cdf((points[..., None] - mean) / sd), -1)
+
+    # The mixture's quantile lies among those of its components.
+    own = mean + sd * normal_quantile(levels)[..., None]
+    low, high = (tf.stop_gradient(x) for x in (tf.reduce_min(own - sd, -1), tf.reduce_max(own + sd, -1)))
+    found = tfp.math.find_root_chandrupatla(
+        lambda x: tf.stop_gradient((cdf(x) - levels) / tf.minimum(levels, 1 - levels)),
+        low,
+        high,
+        position_tolerance=1e-6,
+        value_tolerance=2e-5,
+    )
+    root = tf.stop_gradient(found.estimated_root)
+    density = tf.reduce_sum(weight / sd * tf.exp(-(((root[..., None] - mean) / sd) ** 2) / 2), -1)
+    step = (levels - cdf(root)) * math.sqrt(2 * math.pi) / tf.stop_gradient(density + 1e-20)
+    return root + (step - tf.stop_gradient(step))
 
 
 def extinction_of(dust: Marginal, uncut_av: Gaussian) -> tfd.Distribution:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import tensorflow as tf
+import numpy as np
+
+from stelnet_tf.kernels import clip, exp, f32, inlined, kernel, log, normal_cdf, normal_quantile, packed
 
 Array = Any  # numpy's or TensorFlow's
-Limits = tuple[Array, ...] | None  # the youngest and oldest age, in Gyr
+Limits = tuple[float, float] | None  # the youngest and oldest age, in Gyr
 LN10 = math.log(10)
 NEGLIGIBLE = -80.0  # a log weight whose exponential float32 can still hold
 LEAST_SHARE, MOST_SHARE = 1e-11, 1 - 4e-6  # of the age range: what float32 resolves in log age
@@ -34,51 +36,61 @@ class Layout:
     pooled: bool = False  # one member stands for all, and its widths are their spread
 
 
-def normal_cdf(x: Array) -> Array:
-    return 0.5 * tf.math.erfc(-x * 0.5**0.5)
-
-
-def normal_quantile(share: Array) -> Array:
-    """Abramowitz and Stegun's 26.2.23, then a Newton step. XLA's own has no precision in the lower tail."""
-    t = tf.sqrt(-2 * tf.math.log(tf.minimum(share, 1 - share)))
-    size = t - (2.515517 + t * (0.802853 + t * 0.010328)) / (
-        1 + t * (1.432788 + t * (0.189269 + t * 0.001308))
+def mixture_of(*phases: Sequence[np.ndarray]) -> Mixture:
+    """From the same fields for each phase, but with the logarithms of the widths."""
+    mixture = Mixture(
+        *(np.concatenate([phase[i] for phase in phases], 1) for i in range(len(Mixture._fields)))
     )
-    near = tf.stop_gradient(tf.where(share < 0.5, -size, size))
-    return near - (normal_cdf(near) - share) * math.sqrt(2 * math.pi) * tf.exp(near**2 / 2)
+    for width in (mixture.age_sd, mixture.mass_sd):
+        np.exp(width, out=width)
+    return mixture
 
 
-def to_logarithm(coordinate: Array, limits: Limits) -> Array:
+def to_logarithm(coordinate: np.ndarray, limits: Limits) -> np.ndarray:
     """log10 of the age in years. Without limits, as for mass, the coordinate is the logarithm already."""
-    if limits is None:
-        return coordinate
-    low, high = limits
-    share = tf.clip_by_value(normal_cdf(coordinate), LEAST_SHARE, MOST_SHARE)
-    return tf.math.log(low + (high - low) * share) / LN10 + 9
+    return coordinate if limits is None else _converted(coordinate, limits, True)
 
 
-def to_coordinate(logarithm: Array, limits: Limits) -> tuple[Array, Array]:
-    """The inverse of `to_logarithm`, and the log of its slope, which is -inf outside the limits."""
-    if limits is None:
-        return logarithm, tf.zeros_like(logarithm)
-    low, high = limits
-    inside = tf.clip_by_value(logarithm, *log_limits(limits))
-    log_gyr = (inside - 9) * LN10
-    share = tf.clip_by_value((tf.exp(log_gyr) - low) / (high - low), LEAST_SHARE, MOST_SHARE)
-    probit = normal_quantile(share)
-    log_slope = log_gyr + probit**2 / 2 + _log(LN10 * math.sqrt(2 * math.pi) / (high - low))
-    return probit, tf.where(tf.abs(logarithm - inside) > 2e-6, -math.inf, log_slope)
+def to_coordinate(logarithm: np.ndarray, limits: Limits) -> np.ndarray:
+    return logarithm if limits is None else _converted(logarithm, limits, False)
 
 
-def log_limits(limits: Sequence[Array]) -> tuple[Array, Array]:
-    return _log(limits[0]) / LN10 + 9, _log(limits[1]) / LN10 + 9
+@inlined
+def age_at(probit: float, youngest: float, oldest: float) -> float:
+    """In Gyr."""
+    return youngest + (oldest - youngest) * clip(normal_cdf(probit), f32(LEAST_SHARE), f32(MOST_SHARE))
 
 
-def _log(number: Array) -> Array:
-    """A changed prior's limits are tensors, so that they need no compilation of their own."""
-    return tf.math.log(number) if tf.is_tensor(number) else math.log(number)
+@inlined
+def probit_at(age_gyr: float, youngest: float, oldest: float) -> float:
+    return normal_quantile(
+        clip((age_gyr - youngest) / (oldest - youngest), f32(LEAST_SHARE), f32(MOST_SHARE))
+    )
 
 
-def flat(array: Array) -> Array:
+@inlined
+def log_years(age_gyr: float) -> float:
+    return log(age_gyr) * f32(1 / LN10) + f32(9)
+
+
+def _converted(ages: np.ndarray, limits: tuple[float, float], from_probit: bool) -> np.ndarray:
+    found = np.empty(ages.shape, "f4")
+    _convert(packed(ages).ravel(), f32(limits[0]), f32(limits[1]), from_probit, found.ravel())
+    return found
+
+
+@kernel
+def _convert(ages: np.ndarray, youngest: float, oldest: float, from_probit: bool, out: np.ndarray) -> None:
+    for i in range(len(ages) if from_probit else 0):
+        out[i] = log_years(age_at(ages[i], youngest, oldest)) if ages[i] == ages[i] else ages[i]
+    for i in range(0 if from_probit else len(ages)):
+        out[i] = probit_at(exp(f32(LN10) * (ages[i] - f32(9))), youngest, oldest)
+
+
+def log_limits(limits: tuple[float, float]) -> tuple[float, float]:
+    return math.log10(limits[0]) + 9, math.log10(limits[1]) + 9
+
+
+def flat(array: np.ndarray) -> np.ndarray:
     """[members x components, stars]."""
-    return tf.reshape(array, (-1, array.shape[-1]))
+    return array.reshape(-1, array.shape[-1])

@@ -12,12 +12,13 @@ from stelnet_tf.zoo.format.folder import SavedModel
 
 REGION = "calibration.region"
 PHASE_SIGNS = {None: 0, "": 0, "pre": 1, "post": -1, "rgb": -1, "clump": -1}
-Arrays = Any  # an array with the stars last, or None, or a named tuple of such
+Arrays = Any  # an array with the stars last, or None, or a tuple or list of such
 
 
 def mapped(function: Callable[..., np.ndarray], *nests: Arrays) -> Arrays:
-    if isinstance(nests[0], tuple):
-        return type(nests[0])(*(mapped(function, *parts) for parts in zip(*nests, strict=True)))
+    if isinstance(first := nests[0], tuple | list):
+        parts = [mapped(function, *parts) for parts in zip(*nests, strict=True)]
+        return getattr(first, "_make", type(first))(parts)
     return None if nests[0] is None else function(*nests)
 
 

@@ -9,7 +9,7 @@ import tensorflow_probability as tfp
 
 from stelnet_tf.stars.posterior.distribution import Base, age_bijector, tfb
 from stelnet_tf.stars.posterior.mixture import LN10, Array, log_limits
-from stelnet_tf.stars.posterior.population import Lifetimes, log_imf, look_up, own_prior
+from stelnet_tf.stars.posterior.population import Lifetimes, own_prior
 from stelnet_tf.zoo.format.folder import SavedModel
 
 MASSES = 4096
@@ -99,10 +99,12 @@ class LivingStars(Base):
         return tfb.Blockwise([age_bijector(self.age_limits), tfb.Sigmoid(*self.log_mass_limits)], [1, 1])
 
     def _log_imf(self, log_mass: Array) -> Array:
-        return log_imf(log_mass, self.imf[0], self.imf[1:])
+        """The natural log of the stars per unit log mass, 0 at the break."""
+        above = log_mass - math.log10(self.imf[0])
+        return LN10 * above * (1 - tf.where(above < 0, *self.imf[1:]))
 
     def _oldest(self, log_mass: Array) -> Array:
-        last = look_up(self.last_log_age, self.log_mass_limits, log_mass)
+        last = _look_up(self.last_log_age, self.log_mass_limits, log_mass)
         return tf.minimum(last, log_limits(self.age_limits)[1])
 
     def _span_gyr(self, log_mass: Array) -> Array:
@@ -113,6 +115,15 @@ class LivingStars(Base):
         edges, width = np.linspace(*self.log_mass_limits, MASSES + 1, retstep=True)
         centres = tf.constant(edges[1:] - width / 2, tf.float32)
         return centres, tf.exp(self._log_imf(centres)) * self._span_gyr(centres) * float(width)
+
+
+def _look_up(table: Array, limits: tuple[float, float], points: Array) -> Array:
+    """Linear interpolation in a table that is evenly spaced between `limits`, and constant past them."""
+    last = table.shape[0] - 1
+    place = tf.clip_by_value((points - limits[0]) * (last / (limits[1] - limits[0])), 0, last - 1e-3)
+    index = tf.cast(tf.where(tf.math.is_nan(place), 0.0, place), tf.int32)
+    below, above = tf.gather(table, index), tf.gather(table, index + 1)
+    return below + (above - below) * (place - tf.cast(index, tf.float32))
 
 
 def prior_of(saved: SavedModel) -> LivingStars:

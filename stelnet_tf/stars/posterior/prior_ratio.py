@@ -1,68 +1,68 @@
-"""A changed prior over the model's own, as a function of tensors."""
+"""A changed prior over the model's own."""
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from stelnet_tf.errors import StelnetError
-from stelnet_tf.stars.posterior.mixture import LN10, Array, log_limits
-from stelnet_tf.stars.posterior.population import Lifetimes, look_up, own_prior
+from stelnet_tf.kernels import clip, f32, inlined, kernel, packed
+from stelnet_tf.stars.posterior.mixture import LN10, log_limits
+from stelnet_tf.stars.posterior.population import Lifetimes, own_prior
 from stelnet_tf.stars.posterior.prior_change import NARROWEST, Prior
 from stelnet_tf.stars.tracks.ages import to_probit
 from stelnet_tf.zoo.format.folder import SavedModel
 
 CELLS = 2048  # a side, of the table that stands for a user's function in compiled code
-ZAMS_OFFSET, ZAMS_SOFTNESS = -0.05, 0.05  # in dex; the ZAMS age varies with [Fe/H]
 Limits = tuple[float, float]
 
 
 class PriorRatio(NamedTuple):
-    """Tensors alone, so that priors of one `form` share their compiled code."""
+    """Arrays of 32-bit floats, as the kernels take them."""
 
-    age_limits: Array  # in Gyr
-    probit_limits: Array  # the same, in the model's own coordinate
-    log_mass_limits: Array
-    zams: Array  # log ages, evenly spaced in log mass
-    flat_in_log_age: Array  # 1 or 0
-    imf: Array  # the log of the break, and the changes of slope below and above it; or empty
-    table: Array  # the log of a user's weight, as [ages, masses] or [ages, 1]; or empty
-    information: Array  # in nats: what the change tells of the age of a star that the data say nothing about
-
-    @property
-    def form(self) -> tuple:
-        return tuple(tuple(x.shape) for x in self)
+    age_limits: np.ndarray  # in Gyr
+    log_age_limits: np.ndarray
+    probit_limits: np.ndarray  # the same, in the model's own coordinate
+    log_mass_limits: np.ndarray
+    zams: np.ndarray  # log ages, evenly spaced in log mass
+    tilts: np.ndarray  # the slope in log age, the log of the IMF's break, and the slopes below and above it
+    table: np.ndarray  # the log of a user's weight, as [ages, masses] or [ages, 1]; or empty
+    information: np.ndarray  # [nats]: what the change tells of an age that the data say nothing about
 
     @property
     def depends_on_mass(self) -> bool:
-        return bool(self.imf.shape[0]) or self.table.shape[1] > 1
+        return self.tilts[2:].any() or self.table.shape[1] > 1
 
-    @property
-    def has_weight(self) -> bool:
-        return bool(self.table.shape[0])
+    def log(self, log_age: np.ndarray, log_mass: np.ndarray) -> np.ndarray:
+        found = np.empty(log_age.shape, "f4")
+        _log_ratios(self, packed(log_age).ravel(), packed(log_mass).ravel(), found.ravel())
+        return found
 
-    def log(self, log_age: Array, log_mass: Array) -> Array:
-        """Inside `age_limits`, and up to a constant."""
-        ratio, mass_limits = -LN10 * self.flat_in_log_age * (log_age - 9), tf.unstack(self.log_mass_limits)
-        log_mass = tf.clip_by_value(log_mass, *mass_limits)
-        if self.imf.shape[0]:
-            above = log_mass - self.imf[0]
-            ratio -= LN10 * above * tf.where(above < 0, self.imf[1], self.imf[2])
-        if self.has_weight:
-            spans = log_limits(tf.unstack(self.age_limits)), mass_limits
-            row, column = (
-                tf.clip_by_value(tf.cast((x - low) * (cells / (high - low)), tf.int32), 0, cells - 1)
-                for x, (low, high), cells in zip((log_age, log_mass), spans, self.table.shape, strict=True)
-            )
-            ratio += tf.gather(tf.reshape(self.table, [-1]), row * self.table.shape[1] + column)
-        return ratio
 
-    def log_past_zams(self, log_age: Array, log_mass: Array) -> Array:
-        """Cuts a post-ZAMS Gaussian's tail at the ZAMS, where a prior for young ages would inflate it."""
-        zams = look_up(self.zams, tf.unstack(self.log_mass_limits), log_mass) + ZAMS_OFFSET
-        return -tf.nn.softplus((zams - log_age) / ZAMS_SOFTNESS)
+@inlined
+def log_ratios(ratio: PriorRatio, log_age: np.ndarray, log_mass: np.ndarray, out: np.ndarray) -> None:
+    """Inside `age_limits`, and up to a constant."""
+    (of_age, bend, of_light, of_heavy), (lightest, heaviest) = ratio.tilts, ratio.log_mass_limits
+    for j in range(len(out)):
+        above = clip(log_mass[j], lightest, heaviest) - bend
+        out[j] = of_age * (log_age[j] - f32(9)) + above * (of_light if above < 0 else of_heavy)
+    table, (youngest, oldest) = ratio.table, ratio.log_age_limits
+    for j in range(len(out) if table.size else 0):
+        row = cell_of(log_age[j], youngest, oldest, table.shape[0])
+        out[j] += table[row, cell_of(log_mass[j], lightest, heaviest, table.shape[1])]
+
+
+@inlined
+def cell_of(x: float, low: float, high: float, cells: int) -> Any:
+    """Always an index of the table, even for NaN."""
+    place = (x - low) * (f32(cells) / (high - low))
+    return np.uint32(np.int32(clip(place, f32(0), f32(cells - 1)) if place == place else f32(0)))
+
+
+@kernel
+def _log_ratios(ratio: PriorRatio, log_age: np.ndarray, log_mass: np.ndarray, out: np.ndarray) -> None:
+    log_ratios(ratio, log_age, log_mass, out)
 
 
 def ratio_of(prior: Prior, saved: SavedModel) -> tuple[PriorRatio, Limits]:
@@ -76,18 +76,18 @@ def ratio_of(prior: Prior, saved: SavedModel) -> tuple[PriorRatio, Limits]:
         table = np.log(table / table.max() + 1e-300)
     low, high = limits
     width = math.sqrt(low * high) * math.log(high / low) if prior.flat_in_log_age else high - low
-    fields = PriorRatio(
+    steeper = np.subtract(prior.slopes or own.imf_slopes, own.imf_slopes)
+    fields = (
         limits,
+        log_limits(limits),
         np.where(np.equal(limits, own.age_gyr), (-9, 9), to_probit(np.array(limits), own.age_gyr)),
         lifetimes.log_mass_limits,
         lifetimes.zams,
-        prior.flat_in_log_age,
-        [math.log10(own.imf_break), *np.subtract(prior.slopes, own.imf_slopes)] if prior.slopes else [],
+        [-LN10 * prior.flat_in_log_age, math.log10(own.imf_break), *-LN10 * steeper],
         table,
         math.log((own.age_gyr[1] - own.age_gyr[0]) / width),
     )
-    with tf.init_scope(), tf.device("CPU"):
-        return PriorRatio(*(tf.constant(np.array(x, "f4")) for x in fields)), limits
+    return PriorRatio(*map(packed, fields)), limits
 
 
 def _tabulated(function: Callable, age_limits: Limits, log_mass_limits: Limits) -> np.ndarray:

@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from stelnet_tf.errors import StelnetError
-from stelnet_tf.learning.kde import mode_and_interval
 from stelnet_tf.stars.posterior import youth
-from stelnet_tf.stars.posterior.draws import BLOCK_STARS, joint_draws, joint_of
+from stelnet_tf.stars.posterior.draws import BLOCK_STARS, joint_draws
 from stelnet_tf.stars.posterior.flags import answered, as_words
 from stelnet_tf.stars.posterior.inference import Inference
 from stelnet_tf.stars.posterior.mixture import Mixture
@@ -25,7 +23,6 @@ from stelnet_tf.stars.quantities import (
     QUANTITIES,
     chosen_quantiles,
     chosen_quantities,
-    column_name,
     unit_of,
 )
 from stelnet_tf.stars.state import Gaussian
@@ -33,6 +30,7 @@ from stelnet_tf.stars.tracks.assumed import grids_of
 from stelnet_tf.tables import join_results
 
 if TYPE_CHECKING:
+    import tensorflow as tf
     from arviz import InferenceData
     from matplotlib.figure import Figure
 
@@ -41,7 +39,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("stelnet_tf")
 Names = str | Iterable[str] | None
-KDE_BLOCK, DRAWS_BLOCK = 2**13, 2**20
+DRAWS_BLOCK = 2**20
 MAX_DRAWS = 500_000_000  # 4 GB
 MAX_DISTRIBUTION_STARS = 5_000_000  # 4 GB
 
@@ -131,22 +129,11 @@ class Posterior:
             >>> post.results().mass_p50
         """
         names, levels, has_answer = self._known(quantities), chosen_quantiles(quantiles), self.answered
-        coordinates, others, flags = self.inference.summary(self.stars, names, levels)
-        columns: dict[str, Any] = {}
-        for name in names:
-            values = value_of(name, coordinates[name], self.stars.uncut_av)
-            # Levels that lie closer together than the solver's precision must still come in order.
-            values = values if quantiles is None else np.maximum.accumulate(values)
-            columns |= {column_name(name, level): row for level, row in zip(levels, values, strict=True)}
-        columns |= others
-        for numbers in columns.values():
-            np.copyto(numbers, np.nan, where=~has_answer)
-        columns["flag"] = as_words(self.stars.flags | flags * has_answer)
-        if kde:
-            for name, modes in zip(names, np.where(has_answer, self._modes(names), np.nan), strict=True):
-                columns |= {
-                    f"{name}_mode{end}": row for end, row in zip(("_low", "", "_high"), modes, strict=True)
-                }
+        numbers, modes, flags = self.inference.summary(self.stars, names, levels, kde)
+        if not has_answer.all():
+            for column in (*numbers.values(), *modes.values()):
+                np.copyto(column, np.nan, where=~has_answer)
+        columns = numbers | {"flag": as_words(self.stars.flags | flags * has_answer)} | modes
         if self.inference.prior:
             columns["prior"] = pd.array([self.inference.prior.describe()], "str").repeat(len(self))
         return pd.DataFrame(columns, copy=False)
@@ -205,6 +192,8 @@ class Posterior:
         Examples:
             >>> post.marginal("age_gyr").cdf(1.0)  # each star's chance of being under 1 Gyr old
         """
+        import tensorflow as tf
+
         from stelnet_tf.stars.posterior.marginal import AXES, Marginal, extinction_of, marginal_of
 
         if quantity in AXES:
@@ -213,7 +202,7 @@ class Posterior:
         parts, name = [], self._known([quantity])[0]
         for start in range(0, max(len(self), 1), BLOCK_STARS):
             stars = self.stars.take(slice(start, start + BLOCK_STARS))
-            weight, (mean,), (loadings,) = joint_of(self.inference, stars, (name,))
+            weight, (mean,), (loadings,) = self.inference.joint(stars, (name,))
             known = answered(stars.flags) & np.isfinite(value_of(name, mean[0], stars.uncut_av))
             parts.append([np.log(weight), np.where(known, mean, np.nan), np.linalg.norm(loadings, axis=0)])
         with tf.init_scope():
@@ -224,7 +213,7 @@ class Posterior:
             uncut_av = self.stars.uncut_av or Gaussian(np.array(0.0), np.array(1.0))
             return extinction_of(marginal, uncut_av) if name == "av" else marginal
 
-    def log_likelihood(self, points: ArrayLike | tf.Tensor) -> tf.Tensor:
+    def log_likelihood(self, points: "ArrayLike | tf.Tensor") -> "tf.Tensor":
         """Give the likelihood: the posterior over the model's prior. A changed prior plays no part.
 
         Args:
@@ -430,18 +419,3 @@ class Posterior:
         )
         np.copyto(values, np.nan, where=~self.answered)
         return dict(zip(names, values, strict=True))
-
-    @np.errstate(all="ignore")
-    def _modes(self, names: tuple[str, ...]) -> np.ndarray:
-        """[names, 3, stars]. A quantity that is a power has its mode per dex."""
-        modes = np.empty((len(names), 3, len(self)), "f4")
-        for start in range(0, len(self), KDE_BLOCK):
-            stars = self.stars.take(rows := slice(start, start + KDE_BLOCK))
-            for found, name, edges, probability in zip(
-                modes, names, *self.inference.histograms(stars, names), strict=True
-            ):
-                if name == "av":  # its coordinate is not linear in it
-                    found[:, rows] = mode_and_interval(value_of(name, edges, stars.uncut_av), probability)
-                else:
-                    found[:, rows] = value_of(name, mode_and_interval(edges, probability), stars.uncut_av)
-        return modes

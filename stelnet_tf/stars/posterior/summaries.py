@@ -1,121 +1,123 @@
-"""What can be worked out of a chunk's posterior. Each public function here is the `function` of a Task.
+"""What can be worked out of a chunk's posterior.
 
-A quantity comes as its coordinate: log10 of the age in years, or else the sum that `Quantity` describes.
-Quantiles are solved for in blocks of one shape, so every model and every request shares one compiled solver.
+A quantity is solved for in its coordinate: that of the layout for age, or else the sum that `Quantity` describes.
 """
 
 import math
-from collections.abc import Callable
+from typing import NamedTuple
 
-import tensorflow as tf
+import numpy as np
 
-from stelnet_tf.stars.posterior.compiled import Compiler
-from stelnet_tf.stars.posterior.mixture import (
-    LN10,
-    Array,
-    Mixture,
-    flat,
-    log_limits,
-    to_coordinate,
-    to_logarithm,
-)
-from stelnet_tf.stars.posterior.program import Joint, Solved
-from stelnet_tf.stars.posterior.quantiles import Gaussians, cdf_and_slope, medians, quantiles
-from stelnet_tf.stars.quantities import AGE_AND_MASS, USUAL_QUANTILES
+from stelnet_tf.learning.kde import mode_and_interval
+from stelnet_tf.stars.posterior.mixture import Limits, flat, log_limits, to_coordinate, to_logarithm
+from stelnet_tf.stars.posterior.program import Solved
+from stelnet_tf.stars.posterior.quantiles import Gaussians, cdf, quantiles
+from stelnet_tf.stars.posterior.values import value_of
+from stelnet_tf.stars.quantities import USUAL_QUANTILES
+from stelnet_tf.stars.state import Gaussian
 
 OTHER_COLUMNS = ("log_age_model_err", "log_mass_model_err", "age_gyr_if_pre_ms", "mass_if_pre_ms")
 BINS = 64
-BLOCK_QUANTITIES, BLOCK_LEVELS = len(AGE_AND_MASS), len(USUAL_QUANTILES)
 Names = tuple[str, ...]
-Pair = tuple[Array, Array]
 
 
-def mixture(solved: Solved, *_: object) -> Mixture:
-    return solved.mixture
+class Joint(NamedTuple):
+    """Each component as `mean + loadings @ z`, for unit Gaussians z. Age is in its layout's coordinate."""
+
+    weight: np.ndarray  # [components, stars]
+    mean: np.ndarray  # [quantities, components, stars]
+    loadings: np.ndarray  # [quantities, z, components, stars]
 
 
-def joint(solved: Solved, *_: object) -> Joint:
-    return Joint(*solved.joint)
+class Summary(NamedTuple):
+    """In the units that users see."""
+
+    quantiles: list[np.ndarray]  # for each quantity, [levels, stars]
+    modes: list[np.ndarray]  # for each quantity or for none, [low, mode or high, stars]
+    others: list[np.ndarray]  # OTHER_COLUMNS
+    usual_ages: np.ndarray  # [USUAL_QUANTILES, stars], for the flags
 
 
-def summarise(solved: Solved, further: Names, levels: Array, compiler: Compiler) -> dict[str, Array]:
-    """The usual quantiles of age and mass, OTHER_COLUMNS, and these levels of any further quantities."""
-    age, mass = tf.unstack(compiler(_medians)(solved.young))
-    young = tf.exp(LN10 * tf.stack([to_logarithm(age, solved.own_age_limits) - 9, mass]))
-    found = {
-        "usual": _quantiles(solved, AGE_AND_MASS, tf.constant(USUAL_QUANTILES), compiler),
-        "others": tf.concat([solved.model_errors, tf.where(solved.young_misfit > 1, math.nan, young)], 0),
-    }
-    return found | {"further": _quantiles(solved, further, levels, compiler)} if further else found
+def joint(solved: Solved, names: Names) -> Joint:
+    terms, weight = [solved.quantity(name) for name in names], solved.weight
+    loadings = np.zeros((len(terms), max(len(term.loadings) for term in terms), *weight.shape), "f4")
+    for rows, term in zip(loadings, terms, strict=True):
+        for row, loading in zip(rows, term.loadings, strict=False):
+            row[...] = loading
+    mean = np.stack([flat(term.mean) for term in terms])
+    return Joint(flat(weight), mean, loadings.reshape(*loadings.shape[:2], *mean.shape[1:]))
 
 
-def histograms(solved: Solved, names: Names, _: Array, compiler: Compiler) -> Pair:
-    """Edges [quantities, BINS + 1, stars], and the probability in each bin.
+def summarise(
+    names: Names, levels: tuple[float, ...], kde: bool, solved: Solved, uncut_av: Gaussian | None
+) -> Summary:
+    found, modes, usual_ages = [], [], None
+    for name in names:
+        gaussians, limits = _marginal(solved, name), solved.layout.age_limits if name == "age_gyr" else None
+        logarithms = _logarithms(gaussians, levels, limits)
+        found.append(value_of(name, logarithms, uncut_av))
+        if levels != USUAL_QUANTILES:
+            # Levels that lie closer together than the solver's precision must still come in order.
+            np.maximum.accumulate(found[-1], out=found[-1])
+        elif name == "age_gyr":
+            usual_ages = found[-1]
+        if kde:
+            usual = (
+                logarithms if levels == USUAL_QUANTILES else _logarithms(gaussians, USUAL_QUANTILES, limits)
+            )
+            edges = _edges(*usual, limits)
+            probability = np.diff(cdf(gaussians, to_coordinate(edges, limits)), axis=0)
+            if name == "av":  # its coordinate is not linear in it
+                modes.append(mode_and_interval(value_of(name, edges, uncut_av), probability))
+            else:  # a quantity that is a power has its mode per dex
+                modes.append(value_of(name, mode_and_interval(edges, probability), uncut_av))
+    if usual_ages is None:
+        ages = _logarithms(_marginal(solved, "age_gyr"), USUAL_QUANTILES, solved.layout.age_limits)
+        usual_ages = value_of("age_gyr", ages, None)
+    return Summary(found, modes, [*_model_errors(solved), *_if_young(solved)], usual_ages)
 
-    The bins are finest near the median, so that they resolve the main peak however far another lies.
-    """
-    limits = solved.age_limits
-    low, median, high = tf.split(_quantiles(solved, names, tf.constant(USUAL_QUANTILES), compiler), 3, axis=1)
+
+def _marginal(solved: Solved, name: str) -> Gaussians:
+    mixture = solved.mixture
+    pair = {"age_gyr": (mixture.age, mixture.age_sd), "mass": (mixture.mass, mixture.mass_sd)}.get(name)
+    if pair is None:
+        term = solved.quantity(name, fully=False)
+        pair = term.mean, term.sd
+    return Gaussians(*map(flat, (solved.weight, *pair)))
+
+
+def _logarithms(gaussians: Gaussians, levels: tuple[float, ...], limits: Limits) -> np.ndarray:
+    return to_logarithm(quantiles(gaussians, levels), limits)
+
+
+def _edges(low: np.ndarray, median: np.ndarray, high: np.ndarray, limits: Limits) -> np.ndarray:
+    """[BINS + 1, stars]. The bins are finest near the median, to resolve the main peak however far another is."""
     first, last = low - 1.5 * (high - low), high + 1.5 * (high - low)
     if limits:
         youngest, oldest = log_limits(limits)
-        first = _with_age(first, names, lambda age: tf.maximum(age, youngest))
-        last = _with_age(last, names, lambda age: tf.minimum(age, oldest - 2e-6))
-    edges = compiler(_edges)(first, last, median, tf.minimum(median - low, high - median))
-    points = tf.unstack(_with_age(edges, names, lambda age: compiler(to_coordinate)(age, limits)[0]))
-    log_weight = solved.mixture.log_weight
-    shares = [
-        compiler(_shares)(log_weight, solved.marginals[name], x)
-        for name, x in zip(names, points, strict=True)
-    ]
-    return edges, tf.stack(shares)
+        first, last = np.maximum(first, youngest), np.minimum(last, oldest - 2e-6)
+    scale = np.maximum(np.minimum(median - low, high - median), 1e-4)
+    start, end = np.arcsinh((first - median) / scale), np.arcsinh((last - median) / scale)
+    return median + scale * np.sinh(start + (end - start) * np.linspace(0, 1, BINS + 1, dtype="f4")[:, None])
 
 
-def _quantiles(solved: Solved, names: Names, levels: Array, compiler: Compiler) -> Array:
-    """[names, levels, stars]."""
-    count = levels.shape[0]
-    pairs = [solved.marginals[name] for name in (*names, *names[:1] * (-len(names) % BLOCK_QUANTITIES))]
-    blocks = tf.unstack(
-        tf.reshape(tf.pad(levels, [[0, -count % BLOCK_LEVELS]], constant_values=0.5), (-1, BLOCK_LEVELS))
-    )
-    found = [
-        tf.concat(
-            [compiler(_block)(solved.mixture.log_weight, pairs[i : i + BLOCK_QUANTITIES], x) for x in blocks],
-            1,
-        )
-        for i in range(0, len(pairs), BLOCK_QUANTITIES)
-    ]
-    coordinates = tf.concat(found, 0)[: len(names), :count]
-    return _with_age(coordinates, names, lambda age: to_logarithm(age, solved.age_limits))
+def _model_errors(solved: Solved) -> list[np.ndarray]:
+    """The standard deviation, between members, of the centres of their posteriors."""
+    weight, mixture, members = solved.weight, solved.mixture, len(solved.weight)
+    if solved.layout.pooled:
+        return [np.sqrt((weight * x**2).sum((0, 1))) for x in (mixture.age_sd, mixture.mass_sd)]
+    centres = np.stack([(weight * x).sum(1) for x in (mixture.age, mixture.mass)]) / weight.sum(1)
+    centres[0] = to_logarithm(centres[0], solved.layout.age_limits)
+    return list(math.sqrt(members / max(members - 1, 1)) * centres.std(1))
 
 
-def _with_age(arrays: Array, names: Names, change: Callable[[Array], Array]) -> Array:
-    return tf.stack(
-        [change(x) if name == "age_gyr" else x for name, x in zip(names, tf.unstack(arrays), strict=True)]
-    )
-
-
-def _gaussians(log_weight: Array, pairs: list[Pair]) -> Gaussians:
-    """Shaped to give [quantities, points, stars]."""
-    means, sds = (tf.stack([flat(x) for x in side], 1)[:, :, None] for side in zip(*pairs, strict=True))
-    return Gaussians(flat(tf.exp(log_weight))[:, None, None], means, sds)
-
-
-def _block(log_weight: Array, pairs: list[Pair], levels: Array) -> Array:
-    return quantiles(_gaussians(log_weight, pairs), levels[:, None])
-
-
-def _medians(young: Mixture) -> Array:
-    log_weight = young.log_weight - math.log(young.age.shape[0])
-    return medians(_gaussians(log_weight, [(young.age, young.age_sd), (young.mass, young.mass_sd)]))[:, 0]
-
-
-def _edges(first: Array, last: Array, median: Array, scale: Array) -> Array:
-    scale = tf.maximum(scale, 1e-4)
-    start, end = tf.asinh((first - median) / scale), tf.asinh((last - median) / scale)
-    return median + scale * tf.sinh(start + (end - start) * tf.linspace(0.0, 1.0, BINS + 1)[:, None])
-
-
-def _shares(log_weight: Array, pair: Pair, points: Array) -> Array:
-    cdf = cdf_and_slope(_gaussians(log_weight, [pair]), points[None])[0][0]
-    return cdf[1:] - cdf[:-1]
+def _if_young(solved: Solved) -> list[np.ndarray]:
+    """The medians of the pre-ZAMS components, under the model's own prior."""
+    own, unfit = solved.own_layout, solved.answer.misfit[0] > 1
+    log_weight, age, mass, age_sd, mass_sd = (x[:, : own.pre] for x in solved.answer.mixture[:-1])
+    weight = np.exp(log_weight - math.log(len(log_weight)))
+    medians = {
+        "age_gyr": _logarithms(Gaussians(*map(flat, (weight, age, age_sd))), (0.5,), own.age_limits),
+        "mass": _logarithms(Gaussians(*map(flat, (weight, mass, mass_sd))), (0.5,), None),
+    }
+    return [np.where(unfit, np.nan, value_of(name, x[0], None)) for name, x in medians.items()]

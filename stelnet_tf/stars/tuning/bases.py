@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from stelnet_tf.learning.layers import MemberDense, Tensor, import_weights, smooth_relu
+from stelnet_tf.learning.layers import MemberDense, NewLayers, Tensor, import_weights, smooth_relu
 from stelnet_tf.stars.format_1 import network as format_1
 from stelnet_tf.stars.mixture import network as mixture
 from stelnet_tf.stars.posterior.observations import Arrays, Observations
@@ -145,7 +145,7 @@ class Format1Base(Base):
 
     def unfrozen_layers(self, frozen: Tensor) -> Tensor:
         return format_1.hidden_layers(
-            self.spec, frozen, range(self.spec.depth - self.unfrozen, self.spec.depth)
+            self.spec, NewLayers(), frozen, range(self.spec.depth - self.unfrozen, self.spec.depth)
         )
 
     def side_effects(self, moved: Tensor) -> tuple[Tensor, list[Tensor]]:

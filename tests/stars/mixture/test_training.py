@@ -67,7 +67,6 @@ def whole(folder):
 def test_a_short_run_learns_the_toy_tracks_with_members_that_differ(folder):
     assert train(folder, "toy", "toy") == 0
     toy = stelnet_tf.load(folder / "toy")
-    toy = type(toy)(toy.saved, compiled=False)
     stars = toy_tracks().query("initial_feh == 0 and eep == 400 and 0.9 < initial_mass < 2")
     found = toy.predict(teff=10**stars.log_teff, log_l=stars.log_l).summary(quantities=["mass", "teff"])
     np.testing.assert_allclose(found.mass_p50, stars.initial_mass, rtol=0.08)

@@ -10,7 +10,7 @@ from scipy.stats import norm
 import stelnet_tf
 from stelnet_tf import StelnetError
 from stelnet_tf.stars.model import StellarModel
-from stelnet_tf.stars.posterior.quantiles import Gaussians, solve
+from stelnet_tf.stars.posterior.quantiles import Gaussians, cdf, quantiles
 from stelnet_tf.zoo import resolve
 
 tfd = tfp.distributions
@@ -53,16 +53,14 @@ def test_the_summary_holds_the_quantiles_of_the_draws(post, draws):
 def test_the_summary_holds_the_quantiles_of_the_marginals(mist, simulated):
     post = mist.predict(simulated[:2000])
     for quantity in ("age_gyr", "mass"):
-        cdf = post.marginal(quantity).cdf(post.results().filter(regex=f"^{quantity}_p").to_numpy().T)
-        assert np.abs(cdf - LEVELS[:, None]).max() < 2e-3
+        passed = post.marginal(quantity).cdf(post.results().filter(regex=f"^{quantity}_p").to_numpy().T)
+        assert np.abs(passed - LEVELS[:, None]).max() < 2e-3
 
 
 def test_quantiles_hold_beside_a_narrow_mode():
-    post = StellarModel(resolve("mist@1.0.0"), compiled=False).predict(
-        teff=4316, teff_err=64.74, log_l=3.0, log_l_err=0.03
-    )
-    quantiles = post.results().filter(regex="^age_gyr_p").to_numpy().T
-    np.testing.assert_allclose(post.marginal("age_gyr").cdf(quantiles)[:, 0], LEVELS, atol=3e-3)
+    post = StellarModel(resolve("mist@1.0.0")).predict(teff=4316, teff_err=64.74, log_l=3.0, log_l_err=0.03)
+    ages = post.results().filter(regex="^age_gyr_p").to_numpy().T
+    np.testing.assert_allclose(post.marginal("age_gyr").cdf(ages)[:, 0], LEVELS, atol=3e-3)
 
 
 def test_seeds(post):
@@ -151,8 +149,19 @@ def test_a_marginal_is_consistent(post, quantity):
 def test_quantiles_of_any_mixture(components, level):
     weight, mean, sd = np.array(components, "f4").T
     weight /= weight.sum()
-    found = solve(Gaussians(*map(tf.constant, (weight, mean, sd))), tf.constant(level)).numpy()
-    assert weight @ norm.cdf(found, mean, sd) == pytest.approx(level, abs=1e-3)
+    gaussians = Gaussians(weight[:, None], mean[:, None], sd[:, None])
+    exact = weight @ norm.cdf((found := quantiles(gaussians, [level])).item(), mean, sd)
+    assert exact == pytest.approx(level, abs=1e-3)
+    assert cdf(gaussians, found).item() == pytest.approx(exact, abs=5e-6)
+
+
+def test_a_marginals_quantile_compiles_and_has_a_gradient(post):
+    marginal, level = post[:3].marginal("mass"), tf.constant([0.05, 0.5, 0.9])
+    with tf.GradientTape() as tape:
+        tape.watch(level)
+        found = marginal.quantile(level)
+    np.testing.assert_allclose(tape.gradient(found, level), 1 / marginal.prob(found), rtol=1e-3)
+    np.testing.assert_allclose(tf.function(marginal.quantile, jit_compile=True)(level), found, rtol=1e-4)
 
 
 def test_modes_and_their_intervals(post, draws):

@@ -36,7 +36,7 @@ def test_a_changed_prior_agrees_with_reweighted_draws(mist, prior, ratio, rows):
     draws = mist.predict(STARS.iloc[rows]).sample(60_000, seed=0).astype(float)
     age, mass = 10 ** (draws[..., 0] - 9), 10 ** draws[..., 1]
     weight = ratio(age, mass) / ratio(age, mass).sum(axis=0)
-    found = type(mist)(mist.saved, compiled=False).predict(STARS.iloc[rows], prior=prior).summary()
+    found = mist.predict(STARS.iloc[rows], prior=prior).summary()
     assert set(found.prior) == {prior.describe()}
     for quantity, values in (("age_gyr", age), ("mass", mass)):
         for level in (16, 50, 84):

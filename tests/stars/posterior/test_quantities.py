@@ -62,9 +62,8 @@ def test_draws_keep_mass_and_radius_tied_to_a_measured_density(post):
 def test_another_prior_moves_every_quantity_with_the_age(mist, post):
     draws = stacked(post[:3], 60_000, seed=0)
     weight = (draws["age_gyr"] < 4) / draws["age_gyr"] * (draws["age_gyr"] > 0.5)
-    plain = type(mist)(mist.saved, compiled=False)
     changed = stacked(
-        plain.predict(STARS[:3], prior=Prior(age_gyr=(0.5, 4), flat_in_log_age=True)), 20_000, seed=0
+        mist.predict(STARS[:3], prior=Prior(age_gyr=(0.5, 4), flat_in_log_age=True)), 20_000, seed=0
     )
     for name in ("teff", "radius", "feh", "logg"):
         below = draws[name] < np.median(changed[name], axis=1, keepdims=True)
@@ -72,8 +71,7 @@ def test_another_prior_moves_every_quantity_with_the_age(mist, post):
 
 
 def test_any_quantity_has_a_mode(mist):
-    plain = type(mist)(mist.saved, compiled=False)
-    found = plain.predict(STARS[:1]).summary(kde=True, quantities=["radius", "av"]).iloc[0]
+    found = mist.predict(STARS[:1]).summary(kde=True, quantities=["radius", "av"]).iloc[0]
     assert found.radius_mode_low < found.radius_mode < found.radius_mode_high
     assert found.radius_mode == pytest.approx(found.radius_p50, rel=0.01)
     assert 0 <= found.av_mode_low <= found.av_mode < found.av_p50
@@ -91,14 +89,6 @@ def test_a_posterior_pickles_with_its_prior(mist):
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(post)).summary(), post.summary())
 
 
-def test_new_priors_compile_nothing_new(mist):
-    def compiled_after(oldest):
-        mist.predict(teff=5772, lum=1, prior=Prior(age_gyr=(0.1, oldest))).summary()
-        return dict(mist.inference.program._functions)
-
-    assert compiled_after(5) == compiled_after(7)
-
-
 def test_an_age_range_past_the_models_is_cut_and_said_to_be(mist, caplog):
     found = mist.predict(teff=5120, lum=0.4, prior=Prior(age_gyr=(10, 20))).summary()
     assert found.prior[0] == "age 10 to 13.8 Gyr"
@@ -109,8 +99,14 @@ def _summary(model):
     return model.predict(teff=5772, lum=1).summary()
 
 
+def _sample(model):
+    return model.predict(teff=5772, lum=1).sample(1)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_worker_fails_at_once(mist):
-    _summary(mist)
-    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(StelnetError, match="spawn"):
-        pool.apply_async(_summary, (mist,)).get(timeout=60)
+def test_a_forked_worker_summarises_but_fails_at_once_where_tensorflow_would_hang(mist):
+    _sample(mist)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(_summary, [mist]).get(60).equals(_summary(mist))
+        with pytest.raises(StelnetError, match="spawn"):
+            pool.apply_async(_sample, [mist]).get(60)

@@ -1,0 +1,40 @@
+"""Working through many stars in chunks that stay in the cache, on every core."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from stelnet_tf.kernels import packed
+from stelnet_tf.learning.dense import ROWS
+from stelnet_tf.stars.posterior.observations import Arrays, mapped
+from stelnet_tf.threads import THREADS, in_order
+
+FEWEST = 4 * ROWS  # a smaller chunk is not worth a thread
+
+
+def in_chunks(function: Callable[..., Arrays], arguments: tuple, count: int, largest: int) -> Arrays:
+    """`function(*arguments)`, where every array going in or out has the `count` stars last."""
+    if count < 2:  # NumPy would add up a lone column in another order, and round it differently
+        doubled = mapped(
+            lambda x: packed(x.repeat(2, -1) if count else np.ones((*x.shape[:-1], 2))), arguments
+        )
+        return mapped(lambda x: x[..., :count], function(*doubled))
+    turns = math.ceil(count / largest / THREADS)
+    size = max(ROWS * math.ceil(count / (turns * THREADS * ROWS)), min(FEWEST, largest))
+
+    def of_rows(rows: slice) -> Arrays:
+        return function(*mapped(lambda x: packed(x[..., rows]), arguments))
+
+    chunks = [slice(min(start, count - 2), start + size) for start in range(0, count, size)]
+    if len(chunks) == 1:
+        return of_rows(chunks[0])
+    whole = None
+    for rows, part in zip(chunks, in_order(of_rows, chunks), strict=True):
+        whole = whole or mapped(lambda x: np.empty((*x.shape[:-1], count), x.dtype), part)
+        put(whole, rows, part)
+    return whole
+
+
+def put(whole: Arrays, rows: slice | np.ndarray, part: Arrays) -> None:
+    mapped(lambda into, values: into.__setitem__((..., rows), values), whole, part)
