@@ -18,7 +18,8 @@ from stelnet_tf.stars.photometry.place import cut_at_zero
 from stelnet_tf.stars.state import BROAD_FORM, SIZE, Gaussian, Likelihood, State, sweep
 
 COLOURS = {"bp_rp": ("gaia_bp", "gaia_rp")}
-STEPS, LONGEST_STRIDE = 4, 0.08  # the stride is in log Teff
+FREE_STEPS, MOST_STEPS = 3, 12
+LONGEST_STRIDE = 0.08  # in log Teff
 # The unknowns are the state, the distance modulus and Av. A form has one more row, for the data.
 MODULUS, AV, DATA = SIZE, SIZE + 1, SIZE + 2
 OF_STATE = np.ix_(*[[*range(SIZE), DATA]] * 2)
@@ -80,36 +81,64 @@ class Place(NamedTuple):
 def reduce(corrections: Corrections, seen: Magnitudes, others: np.ndarray) -> tuple[np.ndarray, Place]:
     """The magnitudes' chi-square form. `others` is that of the stars' other measurements."""
     bands, count = Passbands(corrections, seen.names), seen.values.shape[1]
-    known = np.zeros((DATA + 1, DATA + 1, count))
-    _add(known, MODULUS, seen.modulus.sd**-2.0, seen.modulus.mean)
-    _add(known, AV, seen.av.sd**-2.0, seen.av.mean)
-    rest = np.zeros(known.shape)
+    rest = np.zeros((DATA + 1, DATA + 1, count))
     rest[OF_STATE] = others + BROAD_FORM
-    form, whole, values = (
-        np.empty(known.shape),
-        np.empty(known.shape),
-        packed(np.nan_to_num(seen.values), "f8"),
-    )
+    _add_place(rest, seen)
 
     av = cut_at_zero(seen.av).mean
-    state = _nearest_dwarf(bands, seen, av, Likelihood.of(others))
-    for _ in range(STEPS):
-        np.copyto(form, known)
-        _add_linearised(form, bands, values, seen.weights, np.vstack([state, av]))
-        swept = sweep(np.add(form, rest, out=whole), range(DATA))
-        uncut = Gaussian(swept[AV, DATA], np.sqrt(-swept[AV, AV]))
-        av, av_sd = cut_at_zero(uncut)
-        move = swept[:SIZE, DATA] + swept[:SIZE, AV] / swept[AV, AV] * (av - uncut.mean) - state
-        move[0] = np.clip(move[0], -LONGEST_STRIDE, LONGEST_STRIDE)
-        state = state + move
-        state[0] = np.clip(state[0], *WARMTH_RANGE)
+    start = np.vstack([_nearest_dwarf(bands, seen, av, Likelihood.of(others)), av])
+    form, uncut = _settled(bands, np.nan_to_num(seen.values), seen.weights, rest, start)
+    _add_place(form, seen)
 
     # In place of the cut at zero, the Gaussian factor that gives Av the same moments.
+    av, av_sd = cut_at_zero(uncut)
     precision = np.maximum(av_sd**-2 - uncut.sd**-2, 1e-9)
     _add(form, AV, precision, av + (av - uncut.mean) / uncut.sd**2 / precision)
     form = sweep(form, range(MODULUS, DATA))
     place = form[MODULUS:DATA]
     return form[OF_STATE], Place(place[:, DATA], -place[:, :SIZE], -place[:, MODULUS:DATA], np.stack(uncut))
+
+
+def _settled(
+    bands: Passbands,
+    values: np.ndarray,
+    weights: np.ndarray,
+    rest: np.ndarray,
+    centre: np.ndarray,
+) -> tuple[np.ndarray, Gaussian]:
+    """The magnitudes' form about their best fit, given the `rest` of the form; and Av before its cut.
+
+    `centre` holds the state and Av to start from. A star stops once its step is shorter than the nudges that
+    gave the slopes. One that turns back after FREE_STEPS is overshooting, so its steps are halved.
+    """
+    stars = np.arange(centre.shape[1])
+    forms, uncut = np.empty(rest.shape), np.empty((2, len(stars)))
+    pace, before = np.ones(len(stars)), np.zeros((len(NUDGES), len(stars)))
+    for step in range(MOST_STEPS):
+        form = _linearised(bands, values.take(stars, -1), weights.take(stars, -1), centre)
+        swept = sweep(form + (rest.take(stars, -1) if step else rest), range(DATA))
+        dust = Gaussian(swept[AV, DATA], np.sqrt(-swept[AV, AV]))
+        av = cut_at_zero(dust).mean
+        state = swept[:SIZE, DATA] + swept[:SIZE, AV] / swept[AV, AV] * (av - dust.mean)
+        state[0] = state[0].clip(*WARMTH_RANGE)
+        move = np.vstack([state, av]) - centre
+        nudges = np.stack([move[0], move[2], move[3] - move[1], move[4]]) / NUDGES[:, None]
+        going = (pace * np.abs(nudges).max(axis=0) > 1) & (step < MOST_STEPS - 1)
+        done = np.flatnonzero(~going)
+        forms[..., stars[done]], uncut[:, stars[done]] = form.take(done, -1), np.take(dust, done, -1)
+        if len(done) == len(stars):
+            break
+        if step >= FREE_STEPS:
+            pace[(nudges * before).sum(axis=0) < 0] /= 2
+        move *= pace
+        move[0] = move[0].clip(-LONGEST_STRIDE, LONGEST_STRIDE)
+        stars, centre, pace, before = (x.compress(going, -1) for x in (stars, centre + move, pace, nudges))
+    return forms, Gaussian(*uncut)
+
+
+def _add_place(form: np.ndarray, seen: Magnitudes) -> None:
+    _add(form, MODULUS, seen.modulus.sd**-2.0, seen.modulus.mean)
+    _add(form, AV, seen.av.sd**-2.0, seen.av.mean)
 
 
 def _add(form: np.ndarray, unknown: int, precision: np.ndarray, value: np.ndarray) -> None:
@@ -131,16 +160,16 @@ def _nearest_dwarf(bands: Passbands, seen: Magnitudes, av: np.ndarray, others: L
     return DWARFS[:, chi2.argmin(axis=0)]
 
 
-def _add_linearised(
-    form: np.ndarray, bands: Passbands, values: np.ndarray, weights: np.ndarray, centre: np.ndarray
-) -> None:
+def _linearised(bands: Passbands, values: np.ndarray, weights: np.ndarray, centre: np.ndarray) -> np.ndarray:
     """`centre` [SIZE + 1, stars] holds the state and Av about which the magnitudes are made linear."""
     points = np.repeat(centre.astype("f4")[:, None], 1 + len(NUDGES), axis=1)
     points[[0, 2, 3, 4], range(1, 1 + len(NUDGES))] += NUDGES[:, None].astype("f4")
     points = points.reshape(len(points), -1)
     found = bands.corrections(points[:SIZE], points[SIZE]).reshape(len(values), 1 + len(NUDGES), -1)
     given = (packed(x, "f8") for x in (bands.dimming[:, 0], values, weights, centre))
+    form = np.zeros((DATA + 1, DATA + 1, centre.shape[1]))
     _add_bands(form, found, *given, np.empty((DATA + 1, LANES)))
+    return form
 
 
 @kernel

@@ -32,6 +32,7 @@ CLOSE = 3e-3
 # Abramowitz and Stegun's 7.1.28: erfc(x) is this polynomial to the power -16, to within 3e-7.
 _ERFC = tuple(f32([0.0000430638, 0.0002765672, 0.0001520143, 0.0092705272, 0.0422820123, 0.0705230784, 1]))
 _ERFC_SLOPE = tuple(f32(16 * np.polyder(_ERFC)))
+_BEND = f32(math.exp(-0.5) / math.sqrt(2 * math.pi))  # half a CDF's greatest curvature, at a sharpness of 1
 _COMPONENT = rows("weight centre sharpness")  # the last is 1 / (sd sqrt 2)
 _SEARCH = rows("centre typical variance bend point cdf slope low high open")
 
@@ -179,9 +180,7 @@ def _measure(tile: np.ndarray, state: Rows) -> None:
             square = HALF / squared + f32(1.3) * offset * offset
             state.typical[j] += weight * np.sqrt(square)
             state.variance[j] += weight * square
-            state.bend[j] += (
-                f32(math.exp(-0.5) / math.sqrt(2 * math.pi)) * weight * squared
-            )  # half the greatest
+            state.bend[j] += _BEND * weight * squared
 
 
 @inlined

@@ -39,9 +39,8 @@ MAX_SURPRISE = 3.0  # nats of change, beyond the new prior's own information
 
 _FIELDS = " ".join(Mixture._fields)
 _COMPONENT = rows(f"{_FIELDS} middle half_span across top total passed first second")
-_NODE = rows(
-    "log_weight log_age age mass variance squared_sigmas log_ratio weight place"
-)  # the new age coordinate
+# A node's age is in the new prior's coordinate.
+_NODE = rows("log_weight log_age age mass variance squared_sigmas log_ratio weight place")
 _PROBE = rows("mass log_ratio")
 _PART = rows(f"{_FIELDS} squared_sigmas log_ratio")  # at first, sums of the moments that give these
 
@@ -200,7 +199,7 @@ def _weigh(own: Rows, ratio: PriorRatio, rule: np.ndarray, probes: np.ndarray, n
 
 @inlined
 def _add_moments(own: Rows, nodes: np.ndarray, parts: np.ndarray) -> None:
-    """About the middle node, to spare float32 a cancellation. Parts overlap, so that their sum has no steps."""
+    """About the middle node, to spare a cancellation. The parts overlap, so that their sum has no steps."""
     middle = nodes[len(nodes) // 2]
     for j in range(LANES):
         own.top[j], own.total[j], own.passed[j] = f32(-np.inf), ZERO, ZERO

@@ -1,6 +1,6 @@
 """What can be worked out of a chunk's posterior.
 
-A quantity is solved for in its coordinate: that of the layout for age, or else the sum that `Quantity` describes.
+A quantity is solved for in its coordinate: the layout's for age, or else the sum that `Quantity` gives.
 """
 
 import math
@@ -91,7 +91,7 @@ def _logarithms(gaussians: Gaussians, levels: tuple[float, ...], limits: Limits)
 
 
 def _edges(low: np.ndarray, median: np.ndarray, high: np.ndarray, limits: Limits) -> np.ndarray:
-    """[BINS + 1, stars]. The bins are finest near the median, to resolve the main peak however far another is."""
+    """[BINS + 1, stars]. Bins are finest at the median, to resolve the main peak beside a far one."""
     first, last = low - 1.5 * (high - low), high + 1.5 * (high - low)
     if limits:
         youngest, oldest = log_limits(limits)
