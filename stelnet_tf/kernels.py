@@ -5,8 +5,11 @@ then use the processor's vector instructions, and a star's numbers never depend 
 literal would turn a sum into 64 bits and halve the speed, so every number is wrapped in `f32`.
 """
 
+import inspect
 import math
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -29,10 +32,20 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: Function) -> Function:
     """Compile at the first call and keep the code for later runs. It releases the GIL and checks no index."""
+    # Numba names the kept code after the function, and would not notice a change in another file.
+    sources = b"".join(Path(file).read_bytes() for file in sorted(_files_behind(function)))
+    function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     try:
         return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written to
         return numba.njit(function, nogil=True, **_OPTIONS)
+
+
+def _files_behind(function: Callable) -> set[str]:
+    """Its own, and those of the compiled functions that its module imports."""
+    known = (x.py_func for x in function.__globals__.values() if numba.extending.is_jitted(x))
+    imported = {x.__module__: x for x in known if x.__module__ != function.__module__}
+    return {inspect.getfile(function)}.union(*map(_files_behind, imported.values()))
 
 
 def inlined(function: Function) -> Function:

@@ -4,15 +4,17 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from stelnet_tf.errors import StelnetError
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 THREADS = min(CORES, 16)  # more would only wait for each other
 _first_user: list[int] = []
+_libraries = cache(ThreadpoolController)  # finding them takes milliseconds
 _limiting = threading.Lock()  # two callers at once would restore each other's limit, and not the user's
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,7 +28,7 @@ def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Itera
 
 def on_every_core(function: Callable[..., Result], arguments: Iterable[tuple]) -> list[Result]:
     """For NumPy code. Its matrix products get one thread each, as theirs would compete with these."""
-    with _limiting, threadpool_limits(1, "blas"), ThreadPoolExecutor(THREADS) as threads:
+    with _limiting, _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(THREADS) as threads:
         return list(threads.map(lambda given: function(*given), arguments))
 
 

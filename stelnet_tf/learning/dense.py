@@ -89,29 +89,30 @@ def _apply(
     """The last of the tiles holds the sums of BLOCK units, and the others hold the inputs."""
     (members, units, rows), sums = out.shape, tiles[-1]
     for start in range(0, rows, ROWS):
+        width = min(ROWS, (rows - start + 31) // 32 * 32)  # so that a lone star does not pay for a whole tile
         for member in range(members):
             for feature in range(inputs.shape[1] if member < len(inputs) else 0):
                 load(tiles[feature // BLOCK].at[feature % BLOCK], inputs[member, feature], start)
             for group in range(weights.shape[1]):
                 for i in range(BLOCK):
                     value = bias[member, BLOCK * group + i]
-                    for j in range(ROWS):
+                    for j in range(width):
                         sums.at[i, j] = value
                 blocks = weights[member, group]
                 for block in range(len(blocks)):
-                    _add_product(blocks[block], tiles[block], sums)
+                    _add_product(blocks[block], tiles[block], sums, width)
                 for i in range(min(units - BLOCK * group, BLOCK)):
                     row, given = sums.at[i], tiles[group if residual else 0].at[i]
-                    for j in range(ROWS):
+                    for j in range(width):
                         row[j] = _activated(row[j], activation) + (given[j] if residual else ZERO)
                     store(row, out[member, BLOCK * group + i], start)
 
 
 @inlined
-def _add_product(block: np.ndarray, tile: Rows, sums: Rows) -> None:
+def _add_product(block: np.ndarray, tile: Rows, sums: Rows, width: int) -> None:
     a, b = (block[0], block[1], block[2], block[3]), (block[4], block[5], block[6], block[7])
     c, d = (block[8], block[9], block[10], block[11]), (block[12], block[13], block[14], block[15])
-    for j in range(ROWS):
+    for j in range(width):
         p, q, r, s = tile.at[0, j], tile.at[1, j], tile.at[2, j], tile.at[3, j]
         sums.at[0, j] = sums.at[0, j] + a[0] * p + a[1] * q + a[2] * r + a[3] * s
         sums.at[1, j] = sums.at[1, j] + b[0] * p + b[1] * q + b[2] * r + b[3] * s

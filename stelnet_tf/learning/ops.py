@@ -21,17 +21,17 @@ def _split(x: np.ndarray, cuts: int | list[int], axis: int) -> list[np.ndarray]:
     return [x[(slice(None),) * axis + (slice(*pair),)] for pair in itertools.pairwise(ends)]
 
 
-_SHARED = (
-    "abs broadcast_to concatenate exp expand_dims isnan log minimum repeat reshape sqrt stack tanh where"
-)
+_SHARED = "abs broadcast_to concatenate exp isnan log minimum repeat reshape sqrt tanh where"
 NUMPY = SimpleNamespace(
     **{name: getattr(np, name) for name in _SHARED.split()},
     clip=np.ndarray.clip,
+    expand_dims=lambda x, axis: x[(slice(None),) * (axis % (x.ndim + 1)) + (None,)],
     log_softmax=_log_softmax,
     relu=lambda x: np.maximum(x, 0),
     rsqrt=lambda x: 1 / np.sqrt(x),
     softplus=lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
     split=_split,
+    stack=lambda arrays, axis=0: np.stack(arrays, axis) if axis % (arrays[0].ndim + 1) else np.array(arrays),
     unstack=lambda x, axis: list(x.swapaxes(0, axis)) if axis % x.ndim < 2 else list(np.moveaxis(x, axis, 0)),
 )
 

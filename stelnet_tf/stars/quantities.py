@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -88,6 +89,7 @@ def chosen_quantiles(levels: str | float | Iterable[float] | None) -> tuple[floa
     return tuple(found.tolist())
 
 
+@lru_cache(maxsize=1024)
 def unit_of(column: str) -> str:
     """Of a summary's column."""
     units = {name: quantity.unit for name, quantity in QUANTITIES.items()} | {
@@ -97,6 +99,7 @@ def unit_of(column: str) -> str:
     return next((unit for name, unit in units.items() if column.startswith(f"{name}_")), "")
 
 
+@lru_cache(maxsize=1024)
 def column_name(quantity: str, level: float) -> str:
     """Such as `mass_p50`, or `mass_p2.5`."""
     return f"{quantity}_p{round(100 * level, 6):g}"

@@ -18,7 +18,7 @@ def numbers(column: pd.Series) -> np.ndarray:
     """The cells as float64: NaN where empty, and infinite where they hold anything but a number."""
     if column.dtype.kind in "fiu":
         plain = isinstance(column.dtype, np.dtype)
-        return column.to_numpy(np.float64) if plain else column.to_numpy(np.float64, na_value=np.nan)
+        return np.asarray(column, np.float64) if plain else column.to_numpy(np.float64, na_value=np.nan)
     text = _without_empties(pa.array(column.astype("str")))
     if (values := cast_if_possible(text, pa.float64())) is None:
         text = _without_empties(pc.replace_substring(pc.utf8_trim_whitespace(text), "\u2212", "-"))

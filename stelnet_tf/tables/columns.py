@@ -1,5 +1,6 @@
 """One quantity's columns: reading its value and errors, and checking them against their name."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -17,7 +18,9 @@ CHECKED_ROWS = 2000
 SIDES = ("below", "above")
 _NINES = np.array([9, 99, 999, 9999, 99999])[:, None] + [0, 0.9, 0.99, 0.999]
 PLACEHOLDERS = -np.r_[_NINES.round(3), _NINES.astype("f4")]
+FEW_CELLS = 1000
 Rows = TypeVar("Rows", pd.DataFrame, pd.Series)
+Cells = pd.DataFrame | Mapping[Hashable, np.ndarray]
 
 
 class Column(NamedTuple):
@@ -63,7 +66,7 @@ class Source:
         return f"{self.form.key} = {value}" + (f" ({'; '.join(notes)})" if notes else "")
 
     @np.errstate(all="ignore")
-    def read(self, frame: pd.DataFrame, *, log: bool = False, sides: bool = False) -> Reading:
+    def read(self, frame: Cells, *, log: bool = False, sides: bool = False) -> Reading:
         """Values in the unit of the quantity's first form, or their log10, and their one-sigma errors.
 
         Unless `sides`, the errors below and above are averaged.
@@ -95,27 +98,27 @@ class Source:
             return replace(self, companions=dict(reversed(sides.items())) | others)
         return self
 
-    def check(self, frame: pd.DataFrame, at_least: int = 1) -> None:
+    def check(self, frame: Cells, at_least: int = 1) -> None:
         """Stop if the column as a whole, given this many values, is not what its name says."""
-        cells = sampled(frame[self.column.name])
-        if len(cells) < len(frame) and cells.isna().mean() > 0.9:
-            cells = sampled(frame[self.column.name].dropna())
+        cells = sampled(whole := frame[self.column.name])
+        if len(cells) < len(whole) and cells.isna().mean() > 0.9:
+            cells = sampled(pd.Series(whole).dropna())
         values = numbers(cells)
         if np.count_nonzero(values == values) >= at_least:
             errors = (column.name for role, column in self.companions.items() if role != "limit")
             for column in (cells, *(sampled(frame[name]) for name in errors)):
                 _check_text(column)
             void = [np.inf, self.null or np.inf, *[9.99, 99, 99.9, 99.99] * self.column.log]
-            self._check_scale(values[(values > -9) & ~np.isin(values, void)])
+            self._check_scale(values[(values > -9) & (values != np.array(void)[:, None]).all(axis=0)])
 
-    def _as_written(self, frame: pd.DataFrame) -> Reading:
+    def _as_written(self, frame: Cells) -> Reading:
         value = self._numbers(frame, self.column)
         bad, spoilt = ~self._within(value, self.form.possible) | _is_void(value), np.zeros(len(value), bool)
         given: dict[str, np.ndarray] = {}
         for role, column in self.companions.items():
             if role == "limit":
                 bad |= (
-                    frame[column.name]
+                    pd.Series(frame[column.name])
                     .astype("str")
                     .str.contains(r"[<>≤≥]|^-?1(?:\.0)?$|True", na=False)
                     .to_numpy()
@@ -146,7 +149,7 @@ class Source:
             value, below, above = np.where(bad, np.nan, [value, below, above])
         return Reading(value, first_given(below, above), first_given(above, below), bad, spoilt)
 
-    def _numbers(self, frame: pd.DataFrame, column: Column) -> np.ndarray:
+    def _numbers(self, frame: Cells, column: Column) -> np.ndarray:
         cells = numbers(frame[column.name])
         return cells if self.null is None else np.where(cells == self.null, np.nan, cells)
 
@@ -171,6 +174,8 @@ class Source:
         possible = values if log else values[values > form.possible[0]]
         if not len(possible) and len(values) < 2:
             return
+        if self._within(values, form.usual).all():
+            return
         other = next((f for f in self.siblings if f.log != log), None)
         if other and self._fits(values, other):
             kind = "a logarithm" if other.log else "a linear value"
@@ -188,20 +193,29 @@ class Source:
 
     def _within(self, cells: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
         """Whether cells, read as the column's name and unit say, lie between limits in the form's terms."""
-        bounds = np.divide(limits, 1 if self.form.log else self.column.scale)
-        if self.column.log:
-            bounds = bounds - np.log10(self.column.scale) if self.form.log else np.log10(bounds.clip(1e-300))
-        return (bounds[0] < cells) & (cells < bounds[1])
+        low, high = (x if self.form.log else x / self.column.scale for x in limits)
+        if self.column.log and self.form.log:
+            low, high = (x - math.log10(self.column.scale) for x in limits)
+        elif self.column.log:
+            low, high = (math.log10(max(x, 1e-300)) for x in (low, high))
+        return (low < cells) & (cells < high)
 
     def _fits(self, values: np.ndarray, other: Form) -> bool:
         """Whether the values make sense only in the other form. One or two bad cells prove nothing."""
         usual = self._within(values, self.form.usual)
-        if usual.all() or np.mean((other.usual[0] < values) & (values < other.usual[1])) < 0.95:
+        if np.mean((other.usual[0] < values) & (values < other.usual[1])) < 0.95:
             return False
         strays = values[~usual]
         if strays.min() > 0 and len(strays) > len(values) / 2:
             return True
         return len(np.unique(strays[strays % 1 != 0])) >= 2 and len(strays) >= 0.05 * len(values)
+
+
+def quick_cells(frame: pd.DataFrame) -> Cells:
+    """A few rows as plain arrays, since finding a column in pandas takes longer than reading it."""
+    if frame.size <= FEW_CELLS and (values := frame.to_numpy()).dtype.kind in "fi":
+        return dict(zip(frame.columns.tolist(), values.T, strict=True))
+    return frame
 
 
 def sampled(rows: Rows) -> Rows:

@@ -72,10 +72,11 @@ def test_bad_rows_leave_the_others_untouched(mist):
     assert width["d"] < width["a"] < width["e"]
 
 
-def test_a_star_does_not_depend_on_its_neighbours(mist, simulated):
-    whole = mist.predict(simulated[:1500]).results()
+@pytest.mark.parametrize("prior", [None, stelnet_tf.Prior(age_gyr=(0.01, 9), imf_slope=2.0)])
+def test_a_star_does_not_depend_on_its_neighbours(mist, simulated, prior):
+    whole = mist.predict(simulated[:1500], prior=prior).results(kde=True, quantities="all")
     for rows in (slice(0, 1), slice(700, 1213), slice(1499, 1500)):
-        part = mist.predict(simulated[rows]).results()
+        part = mist.predict(simulated[rows], prior=prior).results(kde=True, quantities="all")
         pd.testing.assert_frame_equal(part, whole[rows].reset_index(drop=True), check_exact=True)
 
 

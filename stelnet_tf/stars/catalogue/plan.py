@@ -15,7 +15,7 @@ from stelnet_tf.stars.catalogue.forms import INPUTS, STARS, header_of
 from stelnet_tf.stars.catalogue.measurements import Measurements
 from stelnet_tf.stars.observables import BANDS, OBSERVABLES, STAGES
 from stelnet_tf.tables.cells import EMPTY
-from stelnet_tf.tables.columns import Source, first_given, sampled
+from stelnet_tf.tables.columns import Source, first_given, quick_cells, sampled
 from stelnet_tf.tables.matching import Header, listed
 
 log = logging.getLogger("stelnet_tf")
@@ -58,11 +58,12 @@ class ColumnPlan:
 
     @np.errstate(all="ignore")
     def measure(self, frame: pd.DataFrame) -> Measurements:
+        cells = quick_cells(frame)
         found: dict[str, Any] = {}  # a value and an error for each quantity
         bad, (invalid, ignored) = {}, np.zeros((2, len(frame)), bool)
         for name, source in self.sources.items():
             entry = OBSERVABLES.get(name)
-            value, error, _, bad[name], spoilt = source.read(frame, log=bool(entry and entry.unit == "dex"))
+            value, error, _, bad[name], spoilt = source.read(cells, log=bool(entry and entry.unit == "dex"))
             if entry and source.floor:  # where no error is given, the default stands unless it is less
                 default = entry.default_error * (value if entry.relative else 1 + 0 * value)
                 error = np.where(first_given(error, default) < source.floor, source.floor, error)
@@ -87,14 +88,14 @@ def match_columns(
 ) -> ColumnPlan:
     """Choose and check a table's columns. `columns` maps standard names, such as "teff", to its own."""
     header, typed = header_of(frame, columns), bool(frame.attrs.get("typed"))
-    sources, doubts, strict = {}, {}, []
+    sources, doubts, strict, cells = {}, {}, [], quick_cells(frame)
     for quantity in filter(header.best.get, INPUTS):
         plain = header.meanings[header.best[quantity][0]].rank == 0
         if typed or header.is_chosen(quantity) or (plain and quantity in (*CORE, "feh", "logg")):
             strict.append(quantity)
         try:
             if source := header.source(quantity, frame):
-                source.check(frame, at_least)
+                source.check(cells, at_least)
                 sources[quantity] = source
         except StelnetError as error:
             doubts[quantity] = str(error)

@@ -7,8 +7,10 @@ say nothing about exactly one Gaussian. A second head extends each Gaussian to t
 The members of the ensemble share a trunk, and each has its own heads.
 """
 
-from collections.abc import Sequence
-from functools import partial
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -30,7 +32,8 @@ MASS_LOSS_UNIT = 0.01  # dex
 CROSS_SCALE = 0.5  # an extension's loadings, but for each number's own, over the raw outputs
 
 
-class Known(NamedTuple):
+@dataclass(frozen=True)
+class Known:
     """The rows of `conditioning.network_inputs`, by name."""
 
     mean: State[Tensor]
@@ -46,26 +49,35 @@ class Known(NamedTuple):
         return cls(State(*numbers[:SIZE]), root, rgb, clump, single)
 
     def centre(self, along: np.ndarray) -> Tensor:
-        return sum(float(slope) * mean for slope, mean in zip(along, self.mean, strict=True) if slope)
+        return _sum_of(zip(along.tolist(), self.mean, strict=True))
 
     def loadings(self, along: np.ndarray) -> list[Tensor]:
         """How `along @ state` follows each of the likelihood's independent unit Gaussians."""
-        columns = [
-            [float(along[i]) * self.root[i, j] for i in range(j, SIZE) if along[i]] for j in range(SIZE)
+        steps = along.tolist()
+        return [
+            _sum_of((steps[i], self.root[i, j]) for i in range(j, SIZE))
+            for j in range(SIZE)
+            if any(steps[j:])
         ]
-        return [sum(column) for column in columns if column]
 
     def width(self, along: np.ndarray) -> Tensor:
-        return ops_of(self.rgb).sqrt(sum(x**2 for x in self.loadings(along)) + 1e-14)
+        return ops_of(self.rgb).sqrt(sum((x**2 for x in self.loadings(along)), 1e-14))
+
+    @cached_property
+    def mass_variance(self) -> Tensor:
+        return self.width(slopes("measured_mass")) ** 2
 
     def mass_unit(self) -> Tensor:
         """In dex. The better the mass is measured, the finer the networks' steps away from that value."""
-        return ops_of(self.rgb).sqrt(0.6 * self.width(slopes("measured_mass")) ** 2 + 0.06**2)
+        return ops_of(self.rgb).sqrt(0.6 * self.mass_variance + 0.06**2)
 
     def tracks_share(self) -> Tensor:
         """How far the mass rests on the tracks. Tuning corrects those, and leaves a measured mass alone."""
-        variance = self.width(slopes("measured_mass")) ** 2
-        return variance / (variance + 0.04**2)
+        return self.mass_variance / (self.mass_variance + 0.04**2)
+
+
+def _sum_of(terms: Iterable[tuple[float, Tensor]]) -> Tensor:
+    return reduce(operator.add, (x if slope == 1 else slope * x for slope, x in terms if slope))
 
 
 def encode(known: Known, axis: int = -2) -> Tensor:
@@ -86,7 +98,7 @@ def encode(known: Known, axis: int = -2) -> Tensor:
     giant_branch = -0.046 - 0.018 * log_l - 0.009 * log_l**2 - 0.055 * feh
 
     def zoom(offset: Tensor, width: float) -> Tensor:
-        return 1.5 * offset * ops.rsqrt(offset**2 + width**2)
+        return 1.5 * offset / ops.sqrt(offset**2 + width**2)
 
     features = [
         (warmth - 0.04) * 4,  # `bumps` reads these two

@@ -47,7 +47,7 @@ class Extended:
             # The current mass follows the initial one, by a path that leaves what was measured as it is.
             along = slopes("measured_mass")
             path = sum(x * y for x, y in zip(weights, self._known.loadings(along), strict=False))
-            mean += self._moved * (path / self._known.width(along) ** 2)
+            mean += self._moved * (path / self._known.mass_variance)
         return Linear(mean, [*loadings, *weights[len(self._places) :]])
 
 

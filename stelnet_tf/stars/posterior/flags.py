@@ -1,6 +1,7 @@
 """Flags, as bits while they are worked out and as words in a summary."""
 
 from enum import IntFlag, auto
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -28,10 +29,11 @@ class Flag(IntFlag):
     UNUSUAL_STAR = auto()
 
     def where(self, raised: np.ndarray | np.bool) -> np.ndarray:
-        return np.asarray(raised) * np.uint32(self.value)
+        return np.multiply(raised, self._value_, dtype=np.uint32)
 
 
 NO_ANSWER = int(Flag.MISSING | Flag.INVALID | Flag.OFF_GRID)
+FEW, TEXT = 100, pd.StringDtype("pyarrow", np.nan)
 
 
 def answered(bits: np.ndarray) -> np.ndarray:
@@ -39,6 +41,16 @@ def answered(bits: np.ndarray) -> np.ndarray:
 
 
 def as_words(bits: np.ndarray) -> pd.api.extensions.ExtensionArray:
+    if len(bits) <= FEW:
+        return pd.arrays.ArrowStringArray(_texts(bits), dtype=TEXT)
     codes, kinds = pd.factorize(bits)
-    words = [";".join(str(flag.name).lower() for flag in Flag(int(kind))) for kind in kinds]
-    return pd.array(pa.array(words, pa.large_string()).take(codes), "str")
+    return pd.arrays.ArrowStringArray(_texts(kinds).take(codes), dtype=TEXT)
+
+
+def _texts(bits: np.ndarray) -> pa.Array:
+    return pa.array([_text(x) for x in bits.tolist()], pa.large_string())
+
+
+@cache
+def _text(bits: int) -> str:
+    return ";".join(str(flag.name).lower() for flag in Flag(bits))

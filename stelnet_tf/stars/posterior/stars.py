@@ -28,6 +28,7 @@ from stelnet_tf.stars.quantities import (
 from stelnet_tf.stars.state import Gaussian
 from stelnet_tf.stars.tracks.assumed import grids_of
 from stelnet_tf.tables import join_results
+from stelnet_tf.tables.frames import frame_of
 
 if TYPE_CHECKING:
     import tensorflow as tf
@@ -107,7 +108,7 @@ class Posterior:
         Examples:
             >>> post.summary(quantities=["mass", "radius"], quantiles=[0.05, 0.5, 0.95])
         """
-        results = self.results(kde, quantities=quantities, quantiles=quantiles)
+        results = frame_of(self._columns(kde, quantities, quantiles), self.table.index)
         if len(self) >= youth.FEWEST and self.youth(results).decisive:
             log.warning(youth.NOTE)
         return join_results(self.table, results, unit_of)
@@ -128,15 +129,7 @@ class Posterior:
         Examples:
             >>> post.results().mass_p50
         """
-        names, levels, has_answer = self._known(quantities), chosen_quantiles(quantiles), self.answered
-        numbers, modes, flags = self.inference.summary(self.stars, names, levels, kde)
-        if not has_answer.all():
-            for column in (*numbers.values(), *modes.values()):
-                np.copyto(column, np.nan, where=~has_answer)
-        columns = numbers | {"flag": as_words(self.stars.flags | flags * has_answer)} | modes
-        if self.inference.prior:
-            columns["prior"] = pd.array([self.inference.prior.describe()], "str").repeat(len(self))
-        return pd.DataFrame(columns, copy=False)
+        return frame_of(self._columns(kde, quantities, quantiles), pd.RangeIndex(len(self)))
 
     def youth(self, results: pd.DataFrame) -> youth.Youth:
         """Weigh whether these stars, taken together, are a young sample.
@@ -385,6 +378,17 @@ class Posterior:
                 )
             plain = type(self)(self._unchanged, self._unchanged, self.stars, None)
         return plain.distribution, prior_of(self.inference.saved)
+
+    def _columns(self, kde: bool, quantities: Names, quantiles: Iterable[float] | None) -> dict[str, Any]:
+        names, levels, has_answer = self._known(quantities), chosen_quantiles(quantiles), self.answered
+        numbers, modes, flags = self.inference.summary(self.stars, names, levels, kde)
+        if not has_answer.all():
+            for column in (*numbers.values(), *modes.values()):
+                np.copyto(column, np.nan, where=~has_answer)
+        columns: dict[str, Any] = numbers | {"flag": as_words(self.stars.flags | flags * has_answer)} | modes
+        if self.inference.prior:
+            columns["prior"] = pd.array([self.inference.prior.describe()], "str").repeat(len(self))
+        return columns
 
     def _known(self, quantities: Names) -> tuple[str, ...]:
         config, has_magnitudes = self.inference.saved.config, self.stars.uncut_av is not None
