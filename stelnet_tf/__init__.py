@@ -9,6 +9,9 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 # Reuses memory. Otherwise each training step maps its buffers afresh, which halves the speed.
 os.environ.setdefault("TF_CPU_ALLOCATOR_USE_BFC", "true")
+# Otherwise TensorFlow takes nearly all of every GPU's memory at its first use, and JAX three quarters.
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 if TYPE_CHECKING:
     from stelnet_tf.api import age_distribution, coeval, evaluate, finetune, load, train

@@ -10,6 +10,7 @@ from keras import ops
 from pydantic import Field
 
 from stelnet_tf.errors import StelnetError
+from stelnet_tf.learning.devices import full_precision
 from stelnet_tf.learning.layers import Tensor, export_weights
 from stelnet_tf.learning.recipes import Recipe, Schedule
 from stelnet_tf.learning.trainer import Batch, all_gpus, fit
@@ -43,6 +44,7 @@ class SpectrumRecipe(Recipe):
     check: str | None = None  # a table of real labelled spectra beside the grid, which sets the errors
 
 
+@full_precision()
 def train_spectral(recipe: dict[str, Any], source: Path, checkpoints: Path) -> SavedModel:
     plan, source = SpectrumRecipe.parse(recipe), source
     spec, rng = plan.network, np.random.default_rng(plan.seed)

@@ -11,6 +11,7 @@ from pydantic import Field
 from sklearn.neighbors import NearestNeighbors
 
 from stelnet_tf.errors import StelnetError
+from stelnet_tf.learning.devices import full_precision
 from stelnet_tf.learning.outcome import Outcome, parent_record
 from stelnet_tf.learning.recipes import Schedule
 from stelnet_tf.learning.transfer import TransferRecipe
@@ -66,6 +67,7 @@ class SpectrumTransfer(TransferRecipe):
         ]
 
 
+@full_precision()
 def tune_spectral(base: SpectrumModel, sources: Sequence[Any], options: dict[str, Any]) -> Outcome:
     """`sources` are tables of spectrum files and labels; `options` are the fields of `SpectrumTransfer`."""
     recipe = SpectrumTransfer.parse(

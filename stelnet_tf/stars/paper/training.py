@@ -11,6 +11,7 @@ from keras import ops
 from pydantic import Field
 
 from stelnet_tf.errors import StelnetError
+from stelnet_tf.learning.devices import full_precision
 from stelnet_tf.learning.layers import Tensor, import_weights, in_float32, randomise
 from stelnet_tf.learning.recipes import Recipe, Schedule
 from stelnet_tf.learning.trainer import Batch, all_gpus, fit
@@ -35,6 +36,7 @@ class PaperRecipe(Recipe):
     train_share: float = Field(0.8, gt=0, lt=1)
 
 
+@full_precision()
 @in_float32()
 def train_paper_model(fields: dict[str, Any], tracks: pd.DataFrame, checkpoints: Path | None) -> SavedModel:
     recipe, tracks = PaperRecipe.parse(fields), tracks[tracks.initial_feh == 0]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stelnet_tf.errors import StelnetError
+from stelnet_tf.learning.devices import full_precision
 from stelnet_tf.learning.layers import in_float32
 from stelnet_tf.learning.outcome import Outcome, parent_record
 from stelnet_tf.learning.transfer import FINAL, Plan, plan_folds, plan_split
@@ -35,6 +36,7 @@ log = logging.getLogger("stelnet_tf")
 WRONG_UNIT = {"age": (1.7, "Gyr"), "mass": (0.25, "solar masses")}
 
 
+@full_precision()
 @in_float32()
 def tune_stellar(base: StellarModel, sources: Sequence["TableSource"], options: dict[str, Any]) -> Outcome:
     kind = PaperTransfer if base.config.network.kind == "paper" else MixtureTransfer
