@@ -5,6 +5,7 @@ import hashlib
 import logging
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,15 @@ import safetensors.numpy
 from tqdm import tqdm
 
 from stelnet_tf.errors import StelnetError
+from stelnet_tf.learning.devices import full_precision
 from stelnet_tf.learning.layers import Tensor
 from stelnet_tf.learning.recipes import Schedule
 from stelnet_tf.learning.soap import Soap
 from stelnet_tf.paths import atomic
 
 Batch = Mapping[str, Tensor]  # each with the batch's rows first, which is how devices share them
-ROUND_STEPS = 80
+ROUND_STEPS = 80  # between SOAP's refreshes; checkpoints fall at the ends of rounds
+CALL_STEPS = ROUND_STEPS // 4  # run without a return to Python
 CHECKPOINT_SECONDS = 30.0
 
 log = logging.getLogger("stelnet_tf")
@@ -36,6 +39,7 @@ def all_gpus() -> contextlib.AbstractContextManager:
     return contextlib.nullcontext()
 
 
+@full_precision()
 def fit(
     network: keras.Model,
     loss: Callable[[Batch], Tensor],
@@ -49,14 +53,22 @@ def fit(
     """Minimise `loss`, a scalar that calls `network`, averages over rows and sums over members.
 
     Each step's generator depends on the seed and the step alone, so a run that resumes from the
-    folder `checkpoints` ends with the weights of one that was never stopped.
+    folder `checkpoints` ends with the weights of one that was never stopped. Every batch has the
+    same shapes.
     """
-    objective = _Objective(network, loss)
-    objective.compile(_optimizer(schedule), jit_compile=not objective.mirrored, auto_scale_loss=False)
-    objective.optimizer.build(objective.trainable_variables)
 
     def batch(step: int) -> Batch:
         return draw_batch(np.random.default_rng([seed, step]))
+
+    objective = _Objective(network, loss, batch(0))
+    objective.compile(
+        _optimizer(schedule),
+        jit_compile=not objective.mirrored,
+        # In a longer call, a mirrored loss would not know how many rows its device has.
+        steps_per_execution=1 if objective.mirrored or _slow_in_loops(network) else CALL_STEPS,
+        auto_scale_loss=False,
+    )
+    objective.optimizer.build(objective.trainable_variables)
 
     progress = _Progress([*network.weights, *objective.optimizer.variables], schedule, label)
     if checkpoints:
@@ -68,23 +80,39 @@ def fit(
     first = int(objective.optimizer.iterations.numpy())
 
     if first < schedule.steps:
-        with tqdm(desc=label, initial=first, total=schedule.steps, unit="step", disable=None) as progress.bar:
-            batches = _Batches(batch, range(first, schedule.steps))
+        progress.bar = tqdm(desc=label, initial=first, total=schedule.steps, unit="step", disable=None)
+        with progress.bar, ThreadPoolExecutor(1) as worker:
+            batches = _Batches(batch, range(first, schedule.steps), worker)
             objective.fit(batches, callbacks=[progress], verbose=0, shuffle=False)
 
 
 class _Batches(keras.utils.PyDataset):
-    """By index, since Keras skips some of a generator's when it spreads them over devices."""
+    """Drawn ahead, and by index: Keras skips some of a generator's when it spreads them over devices."""
 
-    def __init__(self, batch: Callable[[int], Batch], steps: range) -> None:
+    def __init__(self, batch: Callable[[int], Batch], steps: range, worker: Executor) -> None:
         super().__init__()
-        self.batch, self.steps = batch, steps
+        self.batch, self.steps, self.worker = batch, steps, worker
+        self.coming: dict[int, Future[Batch]] = {}
 
     def __len__(self) -> int:
         return len(self.steps)
 
     def __getitem__(self, index: int) -> tuple[Batch]:
-        return (self.batch(self.steps[index]),)
+        if keras.backend.backend() == "tensorflow":  # where tf.data already asks ahead, on its own thread
+            return (self.batch(self.steps[index]),)
+        for step in self.steps[index : index + CALL_STEPS + 1]:
+            if step not in self.coming:
+                self.coming[step] = self.worker.submit(self.batch, step)
+        return (self.coming.pop(self.steps[index]).result(),)
+
+
+def _slow_in_loops(network: keras.Model) -> bool:
+    """On a CPU, JAX's convolutions take ten times as long inside a compiled loop."""
+    if keras.backend.backend() != "jax":
+        return False
+    import jax
+
+    return jax.default_backend() == "cpu" and any(isinstance(x, keras.layers.Conv1D) for x in network.layers)
 
 
 def _optimizer(schedule: Schedule) -> keras.optimizers.Optimizer:
@@ -103,7 +131,7 @@ class _Triangle(keras.optimizers.schedules.LearningRateSchedule):
 
 
 class _Objective(keras.Model):
-    def __init__(self, network: keras.Model, loss: Callable[[Batch], Tensor]) -> None:
+    def __init__(self, network: keras.Model, loss: Callable[[Batch], Tensor], example: Batch) -> None:
         super().__init__(name="objective")
         self.network, self.batch_loss, self.built = network, loss, True
         self.mirrored = False
@@ -113,6 +141,12 @@ class _Objective(keras.Model):
             # XLA cannot compile the exchange of gradients between devices, so there it gets the rest.
             if self.distribute_strategy.num_replicas_in_sync > 1:
                 self.mirrored, self.batch_loss = True, tf.function(loss, jit_compile=True)
+            else:
+                # Keras hides the number of rows from a call of many steps.
+                shapes = {name: array.shape for name, array in example.items()}
+                self.batch_loss = lambda batch: loss(
+                    {k: tf.ensure_shape(x, shapes[k]) for k, x in batch.items()}
+                )
 
     def call(self, batch: Batch) -> Tensor:
         return self.batch_loss(batch)
@@ -140,7 +174,7 @@ class _Progress(keras.callbacks.Callback):
             log.info("Resuming %s at step %d of %d.", self.label, self.step, self.steps)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self.step += 1
+        self.step = min(self.step + self.model.steps_per_execution, self.steps)
         if self.step % ROUND_STEPS and self.step < self.steps:
             return
         if hasattr(self.model, "jax_state_sync"):
