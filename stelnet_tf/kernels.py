@@ -9,8 +9,9 @@ import inspect
 import math
 import zlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -22,12 +23,9 @@ f32: Any = np.float32
 ZERO, HALF, ONE = f32(0), f32(0.5), f32(1)
 LANES = 64
 # Kernels make no arrays, so they need not count references, over which threads would compete.
-_OPTIONS: dict[str, Any] = {
-    "_nrt": False,
-    "error_model": "numpy",
-    "fastmath": {"contract"},
-    "no_cfunc_wrapper": True,
-}
+_njit: Any = partial(
+    cast(Any, numba.njit), _nrt=False, error_model="numpy", fastmath={"contract"}, no_cfunc_wrapper=True
+)
 
 
 def kernel(function: Function) -> Function:
@@ -36,9 +34,9 @@ def kernel(function: Function) -> Function:
     sources = b"".join(Path(file).read_bytes() for file in sorted(_files_behind(function)))
     function.__qualname__ += f"_{zlib.crc32(sources):08x}"
     try:
-        return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
+        return _njit(function, cache=True, nogil=True)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written to
-        return numba.njit(function, nogil=True, **_OPTIONS)
+        return _njit(function, nogil=True)
 
 
 def _files_behind(function: Callable) -> set[str]:
@@ -50,7 +48,7 @@ def _files_behind(function: Callable) -> set[str]:
 
 def inlined(function: Function) -> Function:
     """For a part of a kernel. Python cannot call it."""
-    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return _njit(function, forceinline=True, no_cpython_wrapper=True)
 
 
 def packed(array: Any, dtype: str = "f4") -> np.ndarray:
@@ -124,7 +122,8 @@ def exp(x: float) -> float:
     x = clip(x, f32(-80), f32(80))
     twos = np.rint(x * f32(1 / math.log(2)))
     rest = x - twos * f32(0.693359375) - twos * f32(math.log(2) - 0.693359375)
-    return polynomial(_EXP, rest) * np.int32((np.int32(twos) + 127) << 23).view(np.float32)
+    power: Any = np.int32((np.int32(twos) + 127) << 23).view(np.float32)
+    return polynomial(_EXP, rest) * power
 
 
 @inlined

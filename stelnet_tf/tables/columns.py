@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ _NINES = np.array([9, 99, 999, 9999, 99999])[:, None] + [0, 0.9, 0.99, 0.999]
 PLACEHOLDERS = -np.r_[_NINES.round(3), _NINES.astype("f4")]
 FEW_CELLS = 1000
 Rows = TypeVar("Rows", pd.DataFrame, pd.Series)
-Cells = pd.DataFrame | Mapping[Hashable, np.ndarray]
+Cells: TypeAlias = pd.DataFrame | Mapping[Hashable, np.ndarray]
 
 
 class Column(NamedTuple):

@@ -295,7 +295,9 @@ def architecture(
     return outputs
 
 
-def build_network(spec: LikelihoodNetwork, **options: bool) -> "keras.Model":
+def build_network(
+    spec: LikelihoodNetwork, *, own_rows: bool = False, extended: bool = False
+) -> "keras.Model":
     from stelnet_tf.learning.layers import keras_network
 
-    return keras_network(partial(architecture, spec, **options), 1, FEATURES)
+    return keras_network(partial(architecture, spec, own_rows=own_rows, extended=extended), 1, FEATURES)

@@ -166,9 +166,11 @@ def _linearised(bands: Passbands, values: np.ndarray, weights: np.ndarray, centr
     points[[0, 2, 3, 4], range(1, 1 + len(NUDGES))] += NUDGES[:, None].astype("f4")
     points = points.reshape(len(points), -1)
     found = bands.corrections(points[:SIZE], points[SIZE]).reshape(len(values), 1 + len(NUDGES), -1)
-    given = (packed(x, "f8") for x in (bands.dimming[:, 0], values, weights, centre))
+    dimming, values, weights, centre = (
+        packed(x, "f8") for x in (bands.dimming[:, 0], values, weights, centre)
+    )
     form = np.zeros((DATA + 1, DATA + 1, centre.shape[1]))
-    _add_bands(form, found, *given, np.empty((DATA + 1, LANES)))
+    _add_bands(form, found, dimming, values, weights, centre, np.empty((DATA + 1, LANES)))
     return form
 
 

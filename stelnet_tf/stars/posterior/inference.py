@@ -58,7 +58,8 @@ class Inference:
     ) -> tuple[Columns, Columns, np.ndarray]:
         """The columns that come before the flags, any modes, and the flags that the answers raise."""
         found, notes = self._run(partial(summaries.summarise, names, levels, kde), stars, names)
-        numbers, modes = {}, {}
+        numbers: Columns = {}
+        modes: Columns = {}
         for name, rows in zip(names, found.quantiles, strict=True):
             numbers |= {column_name(name, level): row for level, row in zip(levels, rows, strict=True)}
         for name, rows in zip(names, found.modes, strict=False):

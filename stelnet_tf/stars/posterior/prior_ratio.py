@@ -32,7 +32,7 @@ class PriorRatio(NamedTuple):
 
     @property
     def depends_on_mass(self) -> bool:
-        return self.tilts[2:].any() or self.table.shape[1] > 1
+        return bool(self.tilts[2:].any()) or self.table.shape[1] > 1
 
     def log(self, log_age: np.ndarray, log_mass: np.ndarray) -> np.ndarray:
         found = np.empty(log_age.shape, "f4")

@@ -49,29 +49,27 @@ def quantiles(gaussians: Gaussians, levels: Sequence[float]) -> np.ndarray:
     """[levels, stars]."""
     found = np.empty((len(levels), gaussians.mean.shape[1]), "f4")
     waiting = np.empty(found.shape[1], np.intp)
-    _solve(*map(packed, (*gaussians, levels)), *_scratch(gaussians), waiting, found)
+    _solve(*_given(gaussians), packed(levels), waiting, found)
     return found
 
 
 def cdf(gaussians: Gaussians, points: np.ndarray) -> np.ndarray:
     """At points [points, stars]."""
     found = np.empty(points.shape, "f4")
-    _evaluate(*map(packed, (*gaussians, points)), *_scratch(gaussians), found)
+    _evaluate(*_given(gaussians), packed(points), found)
     return found
 
 
-def _scratch(gaussians: Gaussians) -> tuple[np.ndarray, np.ndarray]:
-    return scratch(_COMPONENT, len(gaussians.mean)), scratch(_SEARCH)
+def _given(gaussians: Gaussians) -> tuple[Gaussians, np.ndarray, np.ndarray]:
+    return Gaussians(*map(packed, gaussians)), scratch(_COMPONENT, len(gaussians.mean)), scratch(_SEARCH)
 
 
 @kernel
 def _solve(
-    weight: np.ndarray,
-    mean: np.ndarray,
-    sd: np.ndarray,
-    levels: np.ndarray,
+    gaussians: Gaussians,
     tile: np.ndarray,
     searches: np.ndarray,
+    levels: np.ndarray,
     stars: np.ndarray,
     out: np.ndarray,
 ) -> None:
@@ -85,9 +83,9 @@ def _solve(
         for start in range(0, count, LANES):
             some = stars[start : min(start + LANES, count)]
             if turn < 0:
-                _load(weight, mean, sd, start, tile)
+                _load(gaussians, start, tile)
             else:
-                _gather(weight, mean, sd, some, tile)
+                _gather(gaussians, some, tile)
             _measure(tile, state)
             for row in range(0 if turn < 0 else turn, len(out) if turn < 0 else turn + 1):
                 _search(tile, state, levels[row], len(some), FIRST_STEPS if turn < 0 else MAX_STEPS)
@@ -97,17 +95,11 @@ def _solve(
 
 @kernel
 def _evaluate(
-    weight: np.ndarray,
-    mean: np.ndarray,
-    sd: np.ndarray,
-    points: np.ndarray,
-    tile: np.ndarray,
-    searches: np.ndarray,
-    out: np.ndarray,
+    gaussians: Gaussians, tile: np.ndarray, searches: np.ndarray, points: np.ndarray, out: np.ndarray
 ) -> None:
     state = searches[0]
     for start in range(0, out.shape[1], LANES):
-        _load(weight, mean, sd, start, tile)
+        _load(gaussians, start, tile)
         for row in range(len(out)):
             load(state.point, points[row], start)
             _add_up(tile, state)
@@ -115,7 +107,8 @@ def _evaluate(
 
 
 @inlined
-def _load(weight: np.ndarray, mean: np.ndarray, sd: np.ndarray, start: int, tile: np.ndarray) -> None:
+def _load(gaussians: Gaussians, start: int, tile: np.ndarray) -> None:
+    weight, mean, sd = gaussians
     for k in range(len(tile)):
         part = tile[k]
         load(part.weight, weight[k], start)
@@ -125,9 +118,8 @@ def _load(weight: np.ndarray, mean: np.ndarray, sd: np.ndarray, start: int, tile
 
 
 @inlined
-def _gather(
-    weight: np.ndarray, mean: np.ndarray, sd: np.ndarray, stars: np.ndarray, tile: np.ndarray
-) -> None:
+def _gather(gaussians: Gaussians, stars: np.ndarray, tile: np.ndarray) -> None:
+    weight, mean, sd = gaussians
     for k in range(len(tile)):
         part = tile[k]
         for j in range(len(stars)):

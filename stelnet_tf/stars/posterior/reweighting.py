@@ -48,12 +48,12 @@ _PART = rows(f"{_FIELDS} squared_sigmas log_ratio")  # at first, sums of the mom
 def reweighted(mixture: Mixture, layout: Layout, ratio: PriorRatio) -> tuple[Mixture, np.ndarray]:
     """The new mixture, and its strain [stars], which is above 1 where it leans on the old one's tails."""
     members, count, stars = mixture.age.shape
-    found = np.empty((len(_PART), members * count, PARTS, stars), "f4")
+    found = np.empty((len(Mixture._fields) + 2, members * count, PARTS, stars), "f4")
     given, is_pre = (
         Mixture(*(packed(flat(x)) for x in mixture)),
         np.tile(np.arange(count) < layout.pre, members),
     )
-    rules = _rules(bool(ratio.table.size), bool(ratio.depends_on_mass))
+    rules = _rules(bool(ratio.table.size), ratio.depends_on_mass)
     spare = tuple(map(scratch, (_COMPONENT, _NODE, _PROBE, _PART), (1, *(len(x.T) for x in rules), PARTS)))
     _split(given, is_pre, packed(layout.age_limits), ratio, *rules, spare, found)
     *parts, squared_sigmas, log_ratio = found.reshape(len(found), members, -1, stars)

@@ -65,7 +65,7 @@ def summarise(
             usual = (
                 logarithms if levels == USUAL_QUANTILES else _logarithms(gaussians, USUAL_QUANTILES, limits)
             )
-            edges = _edges(*usual, limits)
+            edges = _edges(usual, limits)
             probability = np.diff(cdf(gaussians, to_coordinate(edges, limits)), axis=0)
             if name == "av":  # its coordinate is not linear in it
                 modes.append(mode_and_interval(value_of(name, edges, uncut_av), probability))
@@ -90,8 +90,9 @@ def _logarithms(gaussians: Gaussians, levels: tuple[float, ...], limits: Limits)
     return to_logarithm(quantiles(gaussians, levels), limits)
 
 
-def _edges(low: np.ndarray, median: np.ndarray, high: np.ndarray, limits: Limits) -> np.ndarray:
+def _edges(usual: np.ndarray, limits: Limits) -> np.ndarray:
     """[BINS + 1, stars]. Bins are finest at the median, to resolve the main peak beside a far one."""
+    low, median, high = usual
     first, last = low - 1.5 * (high - low), high + 1.5 * (high - low)
     if limits:
         youngest, oldest = log_limits(limits)
