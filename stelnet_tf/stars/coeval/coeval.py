@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,7 @@ MAX_MEMBERS = 5_000
 STAND_IN = "mist"  # for a model from before models carried their tracks
 
 log = logging.getLogger("stelnet_tf")
+_sets_of: WeakKeyDictionary[StellarModel, TrackSets] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ def common_ages(
 ) -> CommonAges:
     """`feh` and `av` are each a known value and its error, or None."""
     saved = _with_tracks(model)
-    sets = TrackSets(saved)
+    sets = _sets_of[model] = _sets_of.get(model) or TrackSets(saved)
     prior = SystemPrior(
         change,
         sets,

@@ -92,7 +92,7 @@ class Members:
         A chi-square is a quadratic in the point's values, so one product of matrices gives them all.
         """
         values = sequence.values
-        first, second = np.triu_indices(len(values))
+        first, second = self._products
         terms = [values[first] * values[second], values, np.ones_like(values[:1])]
         terms += [sequence.unlike] if self.marks.any() else []
         features = np.concatenate(terms, dtype="f4")
@@ -106,6 +106,10 @@ class Members:
         return kernel, closeness
 
     @cached_property
+    def _products(self) -> tuple[np.ndarray, ...]:
+        return np.triu_indices(self.values.shape[1])
+
+    @cached_property
     def _padded(self) -> np.ndarray:
         return np.where(
             self.known[:, None] & self.known[..., None], self.covariance, np.eye(self.known.shape[1])
@@ -113,7 +117,7 @@ class Members:
 
     @cached_property
     def _coefficients(self) -> np.ndarray:
-        first, second = np.triu_indices(self.values.shape[1])
+        first, second = self._products
         constant = np.nansum(self.pull * self.values, axis=1) + self.freedom
         terms = np.column_stack(
             [self.precision[:, first, second] * (1 + (first != second)), -2 * self.pull, constant]

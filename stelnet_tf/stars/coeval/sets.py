@@ -10,7 +10,7 @@ from stelnet_tf.stars.coeval import errors
 from stelnet_tf.stars.tracks.assumed import grids_of
 from stelnet_tf.stars.tracks.grid import TrackGrid
 from stelnet_tf.stars.tracks.isochrones import isochrone
-from stelnet_tf.stars.tracks.world import in_stage
+from stelnet_tf.stars.tracks.world import STAR, in_stage
 from stelnet_tf.zoo.format.folder import SavedModel
 from stelnet_tf.zoo.format.stellar import TrackPrior
 from stelnet_tf.zoo.format.world import WorldSpec
@@ -75,4 +75,4 @@ def _extended(stars: np.ndarray, spacing: float) -> np.ndarray:
     for field in ("warmth", "log_l", "log_mass", "log_initial_mass"):
         more[field] -= (stars[field][ARM] - stars[field][0]) / ARM * np.arange(len(more), 0, -1)
     more["weight"] = stars["weight"][1]
-    return np.concatenate([more, stars])
+    return np.concatenate([more, stars], dtype=STAR)
