@@ -1,5 +1,6 @@
 """Working on every core, and a guard against using TensorFlow's threads where they are gone."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -12,12 +13,20 @@ from threadpoolctl import ThreadpoolController
 from stelnet_tf.errors import StelnetError
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-THREADS = min(CORES, 16)  # more would only wait for each other
+# A spare one fills in while another waits for the GIL. Past 16 they only wait for each other.
+THREADS = min(CORES + (CORES > 1), 16)
 _first_user: list[int] = []
 _libraries = cache(ThreadpoolController)  # finding them takes milliseconds
 _limiting = threading.Lock()  # two callers at once would restore each other's limit, and not the user's
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def even_parts(count: int, largest: int, smallest: int) -> list[slice]:
+    """Slices of one size, which share `count` items evenly among the threads."""
+    turns = math.ceil(max(count, 1) / largest / THREADS)
+    size = smallest * math.ceil(max(count, 1) / (turns * THREADS * smallest))
+    return [slice(start, start + size) for start in range(0, max(count, 1), size)]
 
 
 def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

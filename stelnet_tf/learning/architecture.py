@@ -4,9 +4,9 @@ An architecture is a function of some `Layers` and of a tensor [members, feature
 that everything after the matrix products vectorises over them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from stelnet_tf.learning.ops import Tensor
 
@@ -18,21 +18,29 @@ class Activation(IntEnum):
     SQUAREPLUS = 3  # x + sqrt(x**2 + 1), whose slope is smooth too
 
 
+class Layer(NamedTuple):
+    name: str
+    gain: float = 1.0  # scales the weights that training starts from
+    residual: bool = False  # whether its input is added to its output
+
+
+def residual_chain(prefix: str, indices: range, gain: float) -> list[Layer]:
+    """Layer 0 sets the width, and the others add to it."""
+    return [Layer(f"{prefix}_{index}", gain if index else 1.0, index > 0) for index in indices]
+
+
 class Layers(Protocol):
     def dense(
         self,
-        name: str,
+        chain: Sequence[Layer],
         inputs: Tensor,
         units: int,
         activation: Activation = Activation.NONE,
-        *,
-        gain: float = 1.0,
         members: int = 0,
-        residual: bool = False,
     ) -> Tensor:
-        """A layer with its own weights for each member. `gain` scales those that training starts from.
+        """Layers of one width, one after another, with their own weights for each member.
 
-        Given `members`, it takes one input that they all share. With `residual`, the input is added on.
+        Given `members`, a lone layer takes one input that they all share.
         """
 
     def fixed(

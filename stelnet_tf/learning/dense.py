@@ -1,16 +1,15 @@
 """Saved networks on the CPU, with no TensorFlow.
 
-The matrix product is a loop of our own because it takes the bias, the activation and the residual in the same
-pass, and because BLAS rounds a row differently according to its place in the table.
+The matrix product is a loop of our own for two reasons. A tile of rows stays in the cache through a whole
+chain of layers, and BLAS would round a row differently according to its place in the table.
 """
 
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from stelnet_tf.kernels import HALF, ONE, ZERO, Rows, clip, f32, inlined, kernel, load, packed, scratch, store
-from stelnet_tf.learning.architecture import Activation
+from stelnet_tf.learning.architecture import Activation, Layer
 from stelnet_tf.zoo.format.folder import SavedModel
 
 ROWS, BLOCK = 128, 4  # a tile's rows; and the units, and the features, whose weights fit in the registers
@@ -19,34 +18,46 @@ _RELU, _SMOOTH_RELU, _SQUAREPLUS = (int(Activation[name]) for name in ("RELU", "
 
 
 class Dense:
-    """A layer, from weights [members, units, features] and biases [members, units, 1]."""
+    """Layers of one width, each from weights [members, units, features] and biases [members, units, 1]."""
 
-    def __init__(self, weights: np.ndarray, bias: np.ndarray) -> None:
-        self.members, self.units, self.features = weights.shape
-        groups, depth = (-(-size // BLOCK) for size in weights.shape[1:])
-        padded = np.zeros((self.members, groups * BLOCK, depth * BLOCK), "f4")
-        self._bias = np.zeros(padded.shape[:2], "f4")
-        padded[:, : self.units, : self.features], self._bias[:, : self.units] = weights, bias[..., 0]
-        blocks = padded.reshape(self.members, groups, BLOCK, depth, BLOCK).swapaxes(2, 3)
-        self._weights = packed(blocks.reshape(*blocks.shape[:3], BLOCK**2))
+    def __init__(
+        self,
+        layers: Sequence[tuple[np.ndarray, np.ndarray]],
+        activation: Activation = Activation.NONE,
+        residual: Sequence[bool] = (False,),
+    ) -> None:
+        self.members, self.units, self.features = layers[0][0].shape
+        self._activation, self._residual = int(activation), np.array(residual, bool).reshape(len(layers))
+        self._depths = np.array([-(-weights.shape[2] // BLOCK) for weights, _ in layers])
+        groups = -(-self.units // BLOCK)
+        self._tiles = max(groups, *self._depths.tolist())
+        padded = np.zeros((self.members, len(layers), groups * BLOCK, self._depths.max() * BLOCK), "f4")
+        self._bias = np.zeros(padded.shape[:3], "f4")
+        for i, (weights, bias) in enumerate(layers):
+            padded[:, i, : self.units, : weights.shape[2]], self._bias[:, i, : self.units] = (
+                weights,
+                bias[..., 0],
+            )
+        blocks = padded.reshape(*padded.shape[:2], groups, BLOCK, -1, BLOCK).swapaxes(3, 4)
+        self._weights = packed(blocks.reshape(*blocks.shape[:4], BLOCK**2))
 
-    @classmethod
-    def of(cls, saved: SavedModel, name: str, members: int, units: int, features: int) -> Self:
-        return cls(
-            saved.array(f"{name}.kernel", (members, units, features)),
-            saved.array(f"{name}.bias", (members, units, 1)),
-        )
-
-    def __call__(
-        self, inputs: np.ndarray, activation: Activation = Activation.NONE, residual: bool = False
-    ) -> np.ndarray:
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """[members, units, rows] from [members or 1, features, rows]."""
         members, features, rows = inputs.shape
-        if members not in (1, self.members) or features != self.features or residual * self.units > features:
-            raise ValueError(f"The layer cannot take inputs of shape {inputs.shape}.")
+        if members not in (1, self.members) or features != self.features:
+            raise ValueError(f"The layers cannot take inputs of shape {inputs.shape}.")
         outputs = np.empty((self.members, self.units, rows), "f4")
-        tiles = scratch(_TILE, self._weights.shape[2] + 1)
-        _apply(self._weights, self._bias, packed(inputs), int(activation), residual, tiles, outputs)
+        tiles = scratch(_TILE, 3 * self._tiles).reshape(3, -1)
+        _apply(
+            self._weights,
+            self._bias,
+            self._depths,
+            self._residual,
+            self._activation,
+            packed(inputs),
+            tiles,
+            outputs,
+        )
         return outputs
 
 
@@ -55,22 +66,27 @@ class SavedLayers:
 
     def __init__(self, saved: SavedModel) -> None:
         self._saved = saved
-        self._layers: dict[str, Dense] = {}
+        self._chains: dict[str, Dense] = {}
 
     def dense(
         self,
-        name: str,
+        chain: Sequence[Layer],
         inputs: np.ndarray,
         units: int,
         activation: Activation = Activation.NONE,
-        *,
-        gain: float = 1.0,
         members: int = 0,
-        residual: bool = False,
     ) -> np.ndarray:
-        if name not in self._layers:
-            self._layers[name] = Dense.of(self._saved, name, members or len(inputs), units, inputs.shape[1])
-        return self._layers[name](inputs, activation, residual)
+        if (key := chain[0].name) not in self._chains:
+            array, shape = self._saved.array, (members or len(inputs), units)
+            layers = [
+                (
+                    array(f"{name}.kernel", (*shape, units if i else inputs.shape[1])),
+                    array(f"{name}.bias", (*shape, 1)),
+                )
+                for i, (name, _, _) in enumerate(chain)
+            ]
+            self._chains[key] = Dense(layers, activation, [layer.residual for layer in chain])
+        return self._chains[key](inputs)
 
     def fixed(self, name: str, inputs: np.ndarray, shape: tuple[int, ...], function: Callable) -> np.ndarray:
         return function(inputs, packed(self._saved.array(name, shape)))
@@ -80,32 +96,39 @@ class SavedLayers:
 def _apply(
     weights: np.ndarray,
     bias: np.ndarray,
-    inputs: np.ndarray,
+    depths: np.ndarray,
+    residual: np.ndarray,
     activation: int,
-    residual: bool,
+    inputs: np.ndarray,
     tiles: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """The last of the tiles holds the sums of BLOCK units, and the others hold the inputs."""
-    (members, units, rows), sums = out.shape, tiles[-1]
+    """The first row of `tiles` holds the inputs. The layers write to the other two in turn."""
+    members, units, rows = out.shape
     for start in range(0, rows, ROWS):
         width = min(ROWS, (rows - start + 31) // 32 * 32)  # so that a lone star does not pay for a whole tile
         for member in range(members):
+            given = tiles[0]
             for feature in range(inputs.shape[1] if member < len(inputs) else 0):
-                load(tiles[feature // BLOCK].at[feature % BLOCK], inputs[member, feature], start)
-            for group in range(weights.shape[1]):
-                for i in range(BLOCK):
-                    value = bias[member, BLOCK * group + i]
-                    for j in range(width):
-                        sums.at[i, j] = value
-                blocks = weights[member, group]
-                for block in range(len(blocks)):
-                    _add_product(blocks[block], tiles[block], sums, width)
-                for i in range(min(units - BLOCK * group, BLOCK)):
-                    row, given = sums.at[i], tiles[group if residual else 0].at[i]
-                    for j in range(width):
-                        row[j] = _activated(row[j], activation) + (given[j] if residual else ZERO)
-                    store(row, out[member, BLOCK * group + i], start)
+                load(given[feature // BLOCK].at[feature % BLOCK], inputs[member, feature], start)
+            for layer in range(len(depths)):
+                found, adds = tiles[1 + layer % 2], residual[layer]
+                for group in range(weights.shape[2]):
+                    sums, before, blocks = found[group], given[group], weights[member, layer, group]
+                    for i in range(BLOCK):
+                        value = bias[member, layer, BLOCK * group + i]
+                        for j in range(width):
+                            sums.at[i, j] = value
+                    for block in range(depths[layer]):
+                        _add_product(blocks[block], given[block], sums, width)
+                    for i in range(BLOCK if activation or adds else 0):
+                        for j in range(width):
+                            sums.at[i, j] = _activated(sums.at[i, j], activation) + (
+                                before.at[i, j] if adds else ZERO
+                            )
+                    for i in range(min(units - BLOCK * group, BLOCK) if layer == len(depths) - 1 else 0):
+                        store(sums.at[i], out[member, BLOCK * group + i], start)
+                given = found
 
 
 @inlined

@@ -1,7 +1,7 @@
 """Keras layers that run many networks at once, on tensors of shape [members, features, rows]."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,7 +9,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from stelnet_tf.learning.architecture import Activation, Architecture
+from stelnet_tf.learning.architecture import Activation, Architecture, Layer
 from stelnet_tf.learning.ops import Tensor
 from stelnet_tf.zoo.format.folder import SavedModel
 
@@ -87,18 +87,17 @@ class NewLayers:
 
     def dense(
         self,
-        name: str,
+        chain: Sequence[Layer],
         inputs: Tensor,
         units: int,
         activation: Activation = Activation.NONE,
-        *,
-        gain: float = 1.0,
         members: int = 0,
-        residual: bool = False,
     ) -> Tensor:
-        function = (None, "relu", smooth_relu, lambda x: x + ops.sqrt(x**2 + 1))[activation]
-        outputs = MemberDense(units, activation=function, gain=gain, members=members, name=name)(inputs)
-        return inputs + outputs if residual else outputs
+        function = (None, "relu", smooth_relu, lambda x: x + ops.sqrt(x * x + 1))[activation]
+        for name, gain, residual in chain:
+            update = MemberDense(units, activation=function, gain=gain, members=members, name=name)(inputs)
+            inputs = inputs + update if residual else update
+        return inputs
 
     def fixed(self, name: str, inputs: Tensor, shape: tuple[int, ...], function: Callable) -> Tensor:
         return Fixed(name, shape, function)(inputs)

@@ -12,7 +12,7 @@ from typing import Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from stelnet_tf.kernels import LANES, kernel, packed
+from stelnet_tf.kernels import LANES, inlined, kernel, packed
 from stelnet_tf.stars.observables import OBSERVABLES, TEFF_SUN
 
 T = TypeVar("T")
@@ -86,28 +86,33 @@ def sweep(matrix: np.ndarray, pivots: range) -> np.ndarray:
 
 @kernel
 def _sweep(matrix: np.ndarray, first: int, stop: int) -> None:
-    size, _, stars = matrix.shape
-    for start in range(0, stars, 2 * LANES):
-        end = start + 2 * LANES
-        for pivot in range(first, stop):
-            corner = matrix[pivot, pivot, start:end]
-            for s in range(len(corner)):
-                corner[s] = -1 / corner[s]
-            for i in range(size):
-                if i == pivot:
-                    continue
-                for j in range(size):
-                    row, left, above = (
-                        matrix[i, j, start:end],
-                        matrix[i, pivot, start:end],
-                        matrix[pivot, j, start:end],
-                    )
-                    for s in range(0 if j == pivot else len(row)):
-                        row[s] += left[s] * above[s] * corner[s]
-            for i in range(size):
-                left, above = matrix[i, pivot, start:end], matrix[pivot, i, start:end]
-                for s in range(0 if i == pivot else len(left)):
-                    left[s] = above[s] = -left[s] * corner[s]
+    for start in range(0, matrix.shape[2], 2 * LANES):
+        sweep_some(matrix, first, stop, start, start + 2 * LANES)
+
+
+@inlined
+def sweep_some(matrix: np.ndarray, first: int, stop: int, start: int, end: int) -> None:
+    """The pivots from `first` to `stop`, of the stars from `start` to `end`."""
+    size = len(matrix)
+    for pivot in range(first, stop):
+        corner = matrix[pivot, pivot, start:end]
+        for s in range(len(corner)):
+            corner[s] = -1 / corner[s]
+        for i in range(size):
+            if i == pivot:
+                continue
+            for j in range(size):
+                row, left, above = (
+                    matrix[i, j, start:end],
+                    matrix[i, pivot, start:end],
+                    matrix[pivot, j, start:end],
+                )
+                for s in range(0 if j == pivot else len(row)):
+                    row[s] += left[s] * above[s] * corner[s]
+        for i in range(size):
+            left, above = matrix[i, pivot, start:end], matrix[pivot, i, start:end]
+            for s in range(0 if i == pivot else len(left)):
+                left[s] = above[s] = -left[s] * corner[s]
 
 
 def chi_square_form(rows: np.ndarray, values: np.ndarray, sigmas: np.ndarray) -> np.ndarray:

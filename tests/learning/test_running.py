@@ -22,20 +22,29 @@ EXPECTED = {
 sizes = st.integers(1, 11)
 
 
-@given(sizes, sizes, sizes, st.integers(0, 300), st.sampled_from(Activation), st.booleans(), st.booleans())
-def test_a_layer_of_any_size_is_a_matrix_product(
-    members, units, features, rows, activation, shared, residual
-):
-    rng, features = np.random.default_rng(0), units if residual else features
-    weights, bias = rng.normal(size=(members, units, features)), rng.normal(size=(members, units, 1))
-    inputs = rng.normal(size=(1 if shared else members, features, rows))
-    expected = EXPECTED[activation](weights @ inputs + bias) + (inputs if residual else 0)
-    np.testing.assert_allclose(Dense(weights, bias)(inputs, activation, residual), expected, atol=1e-5)
+@given(
+    sizes,
+    sizes,
+    sizes,
+    st.integers(0, 300),
+    st.sampled_from(Activation),
+    st.booleans(),
+    st.lists(st.booleans(), max_size=3),
+)
+def test_layers_of_any_size_are_matrix_products(members, units, features, rows, activation, shared, later):
+    rng, residual = np.random.default_rng(0), [False, *later]
+    expected = inputs = rng.normal(size=(1 if shared else members, features, rows))
+    layers = []
+    for adds in residual:
+        weights, bias = (rng.normal(0, 0.3, (members, units, size)) for size in (expected.shape[1], 1))
+        expected = EXPECTED[activation](weights @ expected + bias) + (expected if adds else 0)
+        layers.append((weights, bias))
+    np.testing.assert_allclose(Dense(layers, activation, residual)(inputs), expected, rtol=1e-4, atol=1e-5)
 
 
 def test_inputs_of_the_wrong_size_are_refused():
     with pytest.raises(ValueError, match="shape"):
-        Dense(np.ones((2, 3, 4)), np.ones((2, 3, 1)))(np.ones((1, 5, 10)))
+        Dense([(np.ones((2, 3, 4)), np.ones((2, 3, 1)))])(np.ones((1, 5, 10)))
 
 
 @pytest.mark.parametrize("name", ["mist-dh-tl", "mist-dh-tl@1.0.0", "mist-paper"])

@@ -8,7 +8,7 @@ import math
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from stelnet_tf.learning.architecture import Activation, Layers
+from stelnet_tf.learning.architecture import Activation, Layer, Layers, residual_chain
 from stelnet_tf.learning.ops import Tensor, ops_of
 from stelnet_tf.stars.mixture.bumps import bumps
 from stelnet_tf.stars.quantities import PHASES
@@ -90,12 +90,8 @@ def components(spec: MixtureNetwork) -> dict[str, int]:
 
 
 def hidden_layers(spec: MixtureNetwork, layers: Layers, features: Tensor, indices: range) -> Tensor:
-    for index in indices:
-        gain, name = spec.depth**-0.5 if index else 1.0, f"hidden_{index}"
-        features = layers.dense(
-            name, features, spec.width, Activation.SMOOTH_RELU, gain=gain, residual=index > 0
-        )
-    return features
+    chain = residual_chain("hidden", indices, spec.depth**-0.5)
+    return layers.dense(chain, features, spec.width, Activation.SMOOTH_RELU)
 
 
 def architecture(spec: MixtureNetwork, layers: Layers, inputs: Tensor) -> dict[str, Tensor]:
@@ -104,7 +100,7 @@ def architecture(spec: MixtureNetwork, layers: Layers, inputs: Tensor) -> dict[s
     if spec.bumps:
         features = ops_of(inputs).concatenate([features, bumps(layers, inputs, spec.bumps)], axis=1)
     return {
-        phase: layers.dense(phase, features, PER_COMPONENT * count + PER_PHASE, gain=0.1)
+        phase: layers.dense([Layer(phase, 0.1)], features, PER_COMPONENT * count + PER_PHASE)
         for phase, count in components(spec).items()
     }
 

@@ -26,4 +26,4 @@ def build_program(saved: SavedModel) -> Program:
         outlier, edge = (expit(np.mean(pair, 1)) for pair in zip(pre[7:9], post[7:9], strict=True))
         return Answer(mixture_of(pre, post), pre.log_evidence - post.log_evidence, 2 * outlier, edge)
 
-    return Program(answer, Layout(spec.pre_components, own_prior(saved).age_gyr), CHUNK // 2)
+    return Program(answer, Layout(spec.pre_components, own_prior(saved).age_gyr), CHUNK // 4)

@@ -23,10 +23,11 @@ from stelnet_tf.stars.state import (
     Likelihood,
     slopes,
 )
-from stelnet_tf.threads import on_every_core
+from stelnet_tf.threads import even_parts, on_every_core
 from stelnet_tf.zoo.format.folder import SavedModel
 
-BLOCK = 6000  # no power of two, whose rows would compete for the same places in the cache
+# Of stars. Rows whose length is a power of two would compete for the same places in the cache.
+LARGEST_BLOCK, SMALLEST_BLOCK = 24_000, 2000
 LEAST_DIRECTIONS = 1.5  # a Teff alone gives one, and Teff with L two
 # A mean chi-square past the first is a poor fit. The errors are then widened until it is the second.
 POOR_CHI2, WIDENED_CHI2 = 25.0, 6.0
@@ -49,12 +50,13 @@ class Told(NamedTuple):
 def observations(stars: Measurements, saved: SavedModel) -> Observations:
     corrections = Corrections.of(saved)
 
-    def of_block(start: int) -> Observations:
-        return observed(constrain(stars[start : start + BLOCK], saved.config), corrections, saved)
+    def of_block(rows: slice) -> Observations:
+        return observed(constrain(stars[rows], saved.config), corrections, saved)
 
-    if len(stars) <= BLOCK:
-        return of_block(0)
-    return Observations.joined(on_every_core(of_block, zip(range(0, len(stars), BLOCK))))
+    blocks = even_parts(len(stars), LARGEST_BLOCK, SMALLEST_BLOCK)
+    return (
+        of_block(blocks[0]) if len(blocks) == 1 else Observations.joined(on_every_core(of_block, zip(blocks)))
+    )
 
 
 @np.errstate(all="ignore")

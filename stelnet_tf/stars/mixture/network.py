@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from stelnet_tf.learning.architecture import Activation, Layers
+from stelnet_tf.learning.architecture import Activation, Layer, Layers, residual_chain
 from stelnet_tf.learning.ops import Tensor, ops_of
 from stelnet_tf.stars.mixture.bumps import bumps
 from stelnet_tf.stars.quantities import PHASES
@@ -261,37 +261,40 @@ def architecture(
 
     With `own_rows`, as in training, the stars are dealt out in equal runs, one to each member.
     """
-    ops, hidden = ops_of(inputs), partial(layers.dense, activation=Activation.SMOOTH_RELU)
+    ops = ops_of(inputs)
+
+    def hidden(chain: list[Layer], given: Tensor, units: int, members: int = 0) -> Tensor:
+        return layers.dense(chain, given, units, Activation.SMOOTH_RELU, members)
 
     def for_members(shared: Tensor) -> Tensor:
         if own_rows:
             return ops.transpose(ops.reshape(shared, (shared.shape[1], spec.members, -1)), (1, 0, 2))
         return ops.repeat(shared, spec.members, axis=0)
 
-    trunk = hidden("trunk_0", inputs, spec.width)
-    for index in range(1, spec.depth):
-        trunk = hidden(f"trunk_{index}", trunk, spec.width, gain=spec.depth**-0.5, residual=True)
+    trunk = hidden(residual_chain("trunk", range(spec.depth), spec.depth**-0.5), inputs, spec.width)
     if own_rows:
-        head = hidden("head", for_members(trunk), spec.head_width)
+        head = hidden([Layer("head")], for_members(trunk), spec.head_width)
     else:
-        head = hidden("head", trunk, spec.head_width, members=spec.members)
+        head = hidden([Layer("head")], trunk, spec.head_width, spec.members)
     counts = components(spec).items()
     outputs = {
-        phase: layers.dense(phase, head, PER_COMPONENT * n + PER_PHASE, gain=0.1) for phase, n in counts
+        phase: layers.dense([Layer(phase, 0.1)], head, PER_COMPONENT * n + PER_PHASE) for phase, n in counts
     }
     if spec.tuned:
-        seen = hidden("shift_head", for_members(trunk), spec.head_width) if spec.unfrozen else head
+        seen = hidden([Layer("shift_head")], for_members(trunk), spec.head_width) if spec.unfrozen else head
         if spec.bumps:
             seen = ops.concatenate([seen, for_members(bumps(layers, inputs, spec.bumps))], axis=1)
-        outputs["shift"] = layers.dense("shift", seen, len(SHIFTED) * len(PHASES))
+        outputs["shift"] = layers.dense([Layer("shift")], seen, len(SHIFTED) * len(PHASES))
     if extended:
-        shared = hidden("state_0", ops.concatenate([trunk, inputs], axis=1), spec.state_width)
-        shared = hidden("state_1", shared, spec.state_width, gain=0.5, residual=True)
-        own = hidden("state_head", ops.concatenate([for_members(shared), head], axis=1), spec.state_width)
+        shared = hidden(
+            residual_chain("state", range(2), 0.5), ops.concatenate([trunk, inputs], axis=1), spec.state_width
+        )
+        own = hidden(
+            [Layer("state_head")], ops.concatenate([for_members(shared), head], axis=1), spec.state_width
+        )
         size = extension_size(SIZE + (3 if spec.companions else 1))
-        outputs |= {
-            f"state_{phase}": layers.dense(f"state_{phase}", own, size * n, gain=0.1) for phase, n in counts
-        }
+        for phase, count in counts:
+            outputs[f"state_{phase}"] = layers.dense([Layer(f"state_{phase}", 0.1)], own, size * count)
     return outputs
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from stelnet_tf.learning.architecture import Activation, Layers
+from stelnet_tf.learning.architecture import Activation, Layer, Layers
 from stelnet_tf.learning.ops import Tensor, ops_of
 from stelnet_tf.zoo.format.folder import SavedModel
 from stelnet_tf.zoo.format.stellar import PaperNetwork
@@ -30,9 +30,8 @@ class Scaling(NamedTuple):
 
 def architecture(spec: PaperNetwork, layers: Layers, features: Tensor) -> Tensor:
     """The pre-ZAMS members come first, then the post-ZAMS ones."""
-    for index in range(spec.depth):
-        features = layers.dense(f"hidden_{index}", features, spec.width, Activation.RELU, gain=2**0.5)
-    return layers.dense("answer", features, 2, gain=0.1)
+    chain = [Layer(f"hidden_{index}", 2**0.5) for index in range(spec.depth)]
+    return layers.dense([Layer("answer", 0.1)], layers.dense(chain, features, spec.width, Activation.RELU), 2)
 
 
 def build_network(spec: PaperNetwork) -> "keras.Model":

@@ -37,4 +37,4 @@ def build_program(saved: SavedModel) -> Program:
         mixture = Mixture(*(field[None] for field in (zeros, age, mass, age_sd, mass_sd, zeros)))
         return Answer(mixture, (log_weight[:1] - log_weight[1:]).astype("f4"), zeros, zeros)
 
-    return Program(answer, Layout(1, None, pooled=True), CHUNK // 8)
+    return Program(answer, Layout(1, None, pooled=True), CHUNK // 16)

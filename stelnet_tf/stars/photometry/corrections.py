@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from stelnet_tf.kernels import HALF, ONE, clip, exp, f32, kernel, packed
 from stelnet_tf.learning.architecture import Activation
 from stelnet_tf.learning.dense import Dense
 from stelnet_tf.stars.observables import BANDS, LOGG_SUN
@@ -23,22 +24,35 @@ LAYERS = (*(f"colours_{index}" for index in range(DEPTH)), "colours")
 # The tables' limits. Past them in Teff and Av the magnitudes still change, so those are left a margin.
 WARMTH_RANGE = (math.log10(2300) - LOG_TEFF_SUN, math.log10(200_000) - LOG_TEFF_SUN)
 LOGG_RANGE, FEH_RANGE, AV_RANGE = (-1.0, 6.0), (-4.0, 0.75), (-1.0, 10.0)
-BLOCK = 4096  # stars, whose hidden layers fit in the cache
+BLOCK = 8192  # stars, whose last hidden layer fits in the cache
+_OF_LOGG = tuple(slopes("logg").astype("f4"))
 
 
 def features(state: np.ndarray, av: np.ndarray | float) -> np.ndarray:
     """[FEATURES, stars] from states [4, stars]."""
-    warmth = np.clip(state[0], *WARMTH_RANGE)
-    logg = np.clip(
-        sum(float(x) * y for x, y in zip(slopes("logg"), state, strict=True) if x) + LOGG_SUN, *LOGG_RANGE
-    )
-    feh, av = np.clip(state[2], *FEH_RANGE), np.broadcast_to(np.clip(av, *AV_RANGE), warmth.shape)
-    # Molecules make the colours of cool stars change fastest.
-    cool, mild = (x / np.sqrt(x**2 + 0.02) for x in (warmth + 0.25, warmth - 0.1))
-    return np.stack(
-        [2 * warmth, 2 * cool, mild, (logg - 3) / 2, feh / 2, np.exp(feh * math.log(2)) - 1, av / 2],
-        dtype="f4",
-    )
+    found = np.empty((FEATURES, state.shape[1]), "f4")
+    _features(packed(state), packed(np.broadcast_to(av, state.shape[1:])), found)
+    return found
+
+
+@kernel
+def _features(state: np.ndarray, av: np.ndarray, out: np.ndarray) -> None:
+    for j in range(len(av)):
+        warmth = clip(state[0, j], f32(WARMTH_RANGE[0]), f32(WARMTH_RANGE[1]))
+        # Molecules make the colours of cool stars change fastest.
+        cool, mild = warmth + f32(0.25), warmth - f32(0.1)
+        out[0, j] = f32(2) * warmth
+        out[1, j] = f32(2) * cool / np.sqrt(cool * cool + f32(0.02))
+        out[2, j] = mild / np.sqrt(mild * mild + f32(0.02))
+    for j in range(len(av)):
+        logg = (
+            f32(LOGG_SUN) + _OF_LOGG[0] * state[0, j] + _OF_LOGG[1] * state[1, j] + _OF_LOGG[3] * state[3, j]
+        )
+        out[3, j] = HALF * (clip(logg, f32(LOGG_RANGE[0]), f32(LOGG_RANGE[1])) - f32(3))
+    for j in range(len(av)):
+        feh = clip(state[2, j], f32(FEH_RANGE[0]), f32(FEH_RANGE[1]))
+        out[4, j], out[5, j] = HALF * feh, exp(f32(math.log(2)) * feh) - ONE
+        out[6, j] = HALF * clip(av[j], f32(AV_RANGE[0]), f32(AV_RANGE[1]))
 
 
 @dataclass(frozen=True)
@@ -70,15 +84,13 @@ class Corrections:
         return self.brightness * (MBOL_SUN - 2.5 * state[1]) - self(state, av)
 
     def __call__(self, state: np.ndarray, av: np.ndarray | float) -> np.ndarray:
-        inputs, (*hidden_layers, last) = features(state, av)[None], self._dense
+        inputs, (hidden, last) = features(state, av)[None], self._dense
         corrections = np.empty((last.units, inputs.shape[2]), "f4")
         for start in range(0, inputs.shape[2], BLOCK):
-            hidden = inputs[..., start : start + BLOCK]
-            for index, layer in enumerate(hidden_layers):
-                hidden = layer(hidden, Activation.SQUAREPLUS, residual=index > 0)
-            corrections[:, start : start + BLOCK] = last(hidden)[0]
+            corrections[:, start : start + BLOCK] = last(hidden(inputs[..., start : start + BLOCK]))[0]
         return corrections
 
     @cached_property
-    def _dense(self) -> list[Dense]:
-        return [Dense(kernel[None], bias[None]) for kernel, bias in self.layers]
+    def _dense(self) -> tuple[Dense, Dense]:
+        *hidden, last = ((weights[None], bias[None]) for weights, bias in self.layers)
+        return Dense(hidden, Activation.SQUAREPLUS, [i > 0 for i in range(DEPTH)]), Dense([last])

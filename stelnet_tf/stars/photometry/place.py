@@ -1,8 +1,10 @@
 """What is known of a star's distance and extinction before its magnitudes are looked at."""
 
-import numpy as np
-from scipy.special import log_ndtr
+import math
 
+import numpy as np
+
+from stelnet_tf.kernels import inlined, kernel, packed
 from stelnet_tf.stars.state import LN10, Gaussian
 
 GOOD_PARALLAX = 20.0  # sigmas; from here up the distance modulus is Gaussian to a part in a thousand
@@ -53,6 +55,19 @@ def extinction(av: np.ndarray, error: np.ndarray, modulus: Gaussian) -> Gaussian
 
 def cut_at_zero(whole: Gaussian) -> Gaussian:
     """The moments of the part of a Gaussian that lies above zero."""
-    sigmas = np.maximum(whole.mean / whole.sd, -30)
-    pull = np.exp(-(sigmas**2) / 2 - log_ndtr(sigmas)) / np.sqrt(2 * np.pi)
-    return Gaussian(whole.sd * (sigmas + pull), whole.sd * np.sqrt(1 - pull * (pull + sigmas)))
+    given = packed(np.broadcast_arrays(*whole), "f8")
+    _cut(given.reshape(2, -1))
+    return Gaussian(*given)
+
+
+@inlined
+def cut_moments(mean: float, sd: float) -> tuple[float, float]:
+    sigmas = -30.0 if mean < -30 * sd else mean / sd
+    pull = math.sqrt(2 / math.pi) * math.exp(-sigmas * sigmas / 2) / math.erfc(-sigmas / math.sqrt(2))
+    return sd * (sigmas + pull), sd * math.sqrt(1 - pull * (pull + sigmas))
+
+
+@kernel
+def _cut(moments: np.ndarray) -> None:
+    for j in range(moments.shape[1]):
+        moments[0, j], moments[1, j] = cut_moments(moments[0, j], moments[1, j])

@@ -6,7 +6,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from stelnet_tf.learning.layers import MemberDense, Tensor, export_weights, member_input, randomise
+from stelnet_tf.learning.architecture import Activation, Layer, Layers
+from stelnet_tf.learning.layers import Tensor, export_weights, keras_network, randomise
 from stelnet_tf.learning.recipes import Schedule
 from stelnet_tf.learning.trainer import Batch, fit
 from stelnet_tf.stars.observables import BANDS
@@ -26,14 +27,12 @@ HUBER_MAG = 0.01  # the tables have kinks, which should not draw all the effort
 def build_emulator() -> keras.Model:
     """`corrections.features` to the bolometric correction in each band."""
 
-    def squareplus(x: Tensor) -> Tensor:
-        return x + ops.sqrt(x * x + 1)
+    def architecture(layers: Layers, inputs: Tensor) -> Tensor:
+        chain = [Layer(name, 0.3 if i else 1.5, i > 0) for i, name in enumerate(LAYERS[:-1])]
+        hidden = layers.dense(chain, inputs, WIDTH, Activation.SQUAREPLUS)
+        return layers.dense([Layer(LAYERS[-1], 0.02)], hidden, len(BANDS))
 
-    hidden = inputs = member_input(1, FEATURES)
-    for index, name in enumerate(LAYERS[:-1]):
-        update = MemberDense(WIDTH, activation=squareplus, gain=0.3 if index else 1.5, name=name)(hidden)
-        hidden = hidden + update if index else update
-    return keras.Model(inputs, MemberDense(len(BANDS), gain=0.02, name=LAYERS[-1])(hidden))
+    return keras_network(architecture, 1, FEATURES)
 
 
 def train_emulator(

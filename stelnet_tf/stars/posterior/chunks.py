@@ -1,16 +1,14 @@
 """Working through many stars in chunks that stay in the cache, on every core."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
 
 from stelnet_tf.kernels import packed
-from stelnet_tf.learning.dense import ROWS
 from stelnet_tf.stars.posterior.observations import Arrays, mapped
-from stelnet_tf.threads import THREADS, in_order
+from stelnet_tf.threads import even_parts, in_order
 
-FEWEST = 4 * ROWS  # a smaller chunk is not worth a thread
+FEWEST = 512  # stars; a smaller chunk is not worth a thread
 
 
 def in_chunks(function: Callable[..., Arrays], arguments: tuple, count: int, largest: int) -> Arrays:
@@ -20,13 +18,11 @@ def in_chunks(function: Callable[..., Arrays], arguments: tuple, count: int, lar
             lambda x: packed(x.repeat(2, -1) if count else np.ones((*x.shape[:-1], 2))), arguments
         )
         return mapped(lambda x: x[..., :count], function(*doubled))
-    turns = math.ceil(count / largest / THREADS)
-    size = max(ROWS * math.ceil(count / (turns * THREADS * ROWS)), min(FEWEST, largest))
 
     def of_rows(rows: slice) -> Arrays:
         return function(*mapped(lambda x: packed(x[..., rows]), arguments))
 
-    chunks = [slice(min(start, count - 2), start + size) for start in range(0, count, size)]
+    chunks = [slice(min(rows.start, count - 2), rows.stop) for rows in even_parts(count, largest, FEWEST)]
     if len(chunks) == 1:
         return of_rows(chunks[0])
     whole = None

@@ -23,7 +23,7 @@ from stelnet_tf.stars.posterior.prior_ratio import PriorRatio
 from stelnet_tf.stars.posterior.reweighting import reweighted
 from stelnet_tf.stars.quantities import QUANTITIES
 
-CHUNK = 4096  # stars: enough that Python's own time is slight, and few enough to stay in the cache
+CHUNK = 8192  # stars: enough that Python's own time is slight, and few enough to stay in the cache
 LEAST_PHASE_CHANCE = 1e-5
 
 

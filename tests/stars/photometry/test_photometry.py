@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import truncnorm
 
 from stelnet_tf.learning.layers import import_weights
-from stelnet_tf.stars.photometry import reduction
+from stelnet_tf.stars.photometry import settling
 from stelnet_tf.stars.photometry.corrections import MBOL_SUN, Corrections, features
 from stelnet_tf.stars.photometry.place import cut_at_zero, distance_modulus, extinction
 from stelnet_tf.stars.photometry.table import read_corrections
@@ -92,7 +92,7 @@ def test_the_fit_of_magnitudes_settles_from_m_giants_to_b_stars(mist, monkeypatc
     stars = pd.concat([mist.isochrone(age, av=0.3).query("2900 < teff < 30000")[::6] for age in (0.03, 8)])
     table = (stars[["gaia_g", "gaia_bp", "gaia_rp", "j", "h", "ks"]] + 15).assign(parallax_mas=0.1, av=0.3)
     found = mist.predict(table).results(quantities="teff")
-    monkeypatch.setattr(reduction, "MOST_STEPS", 41)
+    monkeypatch.setattr(settling, "MOST_STEPS", 41)
     longer = mist.predict(table).results(quantities="teff")
     assert (abs(found.teff_p50 - longer.teff_p50) < 0.1 * (longer.teff_p84 - longer.teff_p16)).all()
     assert np.median(abs(found.teff_p50 / stars.teff.to_numpy() - 1)) < 0.02
