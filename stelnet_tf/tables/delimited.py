@@ -17,7 +17,7 @@ from stelnet_tf.tables.frames import unit_field, yaml_notes
 from stelnet_tf.tables.layout import RULE, Layout, is_comment
 
 log = logging.getLogger("stelnet_tf")
-BLOCK_BYTES, BLOCK_CELLS = 2**22, 2**19
+BLOCK_BYTES, BLOCK_CELLS = 2**24, 2**19
 POINTED = r"^[1-9]\d{0,2}\.\d{3}$"
 DECIMAL_COMMA = "^([-+\u2212]?[0-9]*),([0-9]+(?:[eE][-+]?[0-9]+)?)$"
 

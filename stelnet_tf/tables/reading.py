@@ -29,7 +29,7 @@ from stelnet_tf.tables.files import EXPANDS, ZIP, InputFile, input_file, wanted_
 from stelnet_tf.tables.frames import NOTES, from_astropy, notes_of, to_frame, unit_field, yaml_notes
 
 MAX_UNSTREAMED_BYTES = 2**31
-CHUNK_ROWS, CHUNK_CELLS = 2**17, 2**22
+CHUNK_ROWS, CHUNK_CELLS = 2**18, 2**22
 # Formats that astropy reads whole, by what their first lines hold.
 ASTROPY_FORMATS = {
     "votable": r"\A\s*<(?s:.*)VOTABLE",

@@ -40,7 +40,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("stelnet_tf")
 Names = str | Iterable[str] | None
-DRAWS_BLOCK = 2**20
 MAX_DRAWS = 500_000_000  # 4 GB
 MAX_DISTRIBUTION_STARS = 5_000_000  # 4 GB
 
@@ -236,12 +235,9 @@ class Posterior:
         """
         rng = self._generator(draws, seed, 2)
         samples = np.empty((draws, len(self), 2), "f4")
-        step = max(DRAWS_BLOCK // max(draws, 64), 1)
-        for start in range(0, len(self) if draws else 0, step):
-            part = self if step >= len(self) else self[start : start + step]
-            samples[:, start : start + step] = part.distribution.sample(
-                draws, seed=rng.integers(2**31, size=2, dtype="i4")
-            )
+        for rows, found in joint_draws(self.inference, self.stars, AGE_AND_MASS, draws, rng):
+            samples[:, rows, 0], samples[:, rows, 1] = found
+        samples[:, ~self.answered] = np.nan
         return samples
 
     def to_dataframe(
@@ -415,11 +411,10 @@ class Posterior:
 
     def _draws(self, draws: int, seed: int | None, quantities: Names) -> dict[str, np.ndarray]:
         """Each quantity's, as [draws, stars]."""
-        if (names := self._known(quantities)) == AGE_AND_MASS:
-            event = self.sample(draws, seed)
-            return {name: value_of(name, event[..., i], None) for i, name in enumerate(names)}
-        values = joint_draws(
-            self.inference, self.stars, names, draws, self._generator(draws, seed, len(names))
-        )
+        names = self._known(quantities)
+        rng, values = self._generator(draws, seed, len(names)), np.empty((len(names), draws, len(self)), "f4")
+        for rows, found in joint_draws(self.inference, self.stars, names, draws, rng):
+            uncut_av = self.stars.take(rows).uncut_av
+            values[..., rows] = [value_of(name, x, uncut_av) for name, x in zip(names, found, strict=True)]
         np.copyto(values, np.nan, where=~self.answered)
         return dict(zip(names, values, strict=True))

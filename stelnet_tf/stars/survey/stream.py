@@ -17,7 +17,7 @@ from stelnet_tf.stars.catalogue.forms import STARS, header_of
 from stelnet_tf.stars.given import stars_from_keywords
 from stelnet_tf.stars.inputs import unusable, uses
 from stelnet_tf.stars.posterior.youth import NOTE, Youth
-from stelnet_tf.stars.quantities import USUAL_QUANTILES, unit_of
+from stelnet_tf.stars.quantities import USUAL_QUANTILES, chosen_quantities, unit_of
 from stelnet_tf.tables import about
 from stelnet_tf.tables.files import input_file
 from stelnet_tf.tables.frames import kept_names, to_arrow, to_frame, unit_field
@@ -26,7 +26,8 @@ from stelnet_tf.tables.reading import read_chunks
 T = TypeVar("T")
 # In any but a table's first chunk, fewer odd values than this are bad rows and not a misnamed column.
 ENOUGH_TO_JUDGE = 200
-KDE_ROWS, EXACT_ROWS = 2**12, 32  # these summaries are slow, and Ctrl-C waits for the chunk in hand
+RESULT_CELLS = 2**21  # in one chunk, which keeps the memory flat however many are asked of each star
+EXACT_ROWS = 32  # exact fits are slow, and Ctrl-C waits for the chunk in hand
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Request:
     @property
     def levels(self) -> tuple[float, ...]:
         return self.quantiles or USUAL_QUANTILES
+
+    @property
+    def rows_at_once(self) -> int:
+        columns = len(chosen_quantities(self.quantities)) * (len(self.levels) + 3 * self.kde)
+        return EXACT_ROWS if self.exact else RESULT_CELLS // max(columns, 8)
 
     def answer(self, model: Any, stars: Measurements) -> tuple[pd.DataFrame, Youth]:
         return self.summarise(model.posterior(stars, prior=self.prior, exact=self.exact))
@@ -147,21 +153,25 @@ class StarStream:
                 frame = chunk.select(self.plan.names).to_pandas(split_blocks=True, use_threads=False)
                 self.plan.check(frame, ENOUGH_TO_JUDGE)
                 stars = self.plan.measure(frame)
-                step = (
-                    EXACT_ROWS if self.request.exact else KDE_ROWS if self.request.kde else max(1, len(chunk))
-                )
+                step = self.request.rows_at_once
                 for start in range(0, max(1, len(chunk)), step):
                     yield chunk.slice(start, step), stars[start : start + step]
 
-    def _with_results(self, model: Any, fitted: Any) -> Generator[pa.Table]:
+    def _posteriors(self, model: Any, fitted: Any) -> Generator[tuple[pa.Table, Measurements, Any]]:
+        """A stage of its own, since it mostly holds the GIL, which the summaries mostly release."""
+        request, done = self.request, 0
         with closing(_one_ahead(self._measured())) as measured:
             for chunk, stars in measured:
                 if fitted is None:
-                    results, youth = self.request.answer(model, stars)
+                    yield chunk, stars, model.posterior(stars, prior=request.prior, exact=request.exact)
                 else:
-                    results, youth = self.request.summarise(
-                        fitted[self.tally.rows : self.tally.rows + len(chunk)]
-                    )
+                    yield chunk, stars, fitted[done : done + len(chunk)]
+                done += len(chunk)
+
+    def _with_results(self, model: Any, fitted: Any) -> Generator[pa.Table]:
+        with closing(_one_ahead(self._posteriors(model, fitted))) as posteriors:
+            for chunk, stars, posterior in posteriors:
+                results, youth = self.request.summarise(posterior)
                 config = model.config
                 self.tally.add(Tally(uses=uses(stars, config), youth=youth, unusable=unusable(stars, config)))
                 names = kept_names((self.renamed.get(n, n) for n in chunk.column_names), results.columns)

@@ -60,7 +60,7 @@ def test_draws_keep_mass_and_radius_tied_to_a_measured_density(post):
 
 
 def test_another_prior_moves_every_quantity_with_the_age(mist, post):
-    draws = stacked(post[:3], 60_000, seed=0)
+    draws = stacked(post[:3], 600_000, seed=0)  # the first star keeps about one in 200
     weight = (draws["age_gyr"] < 4) / draws["age_gyr"] * (draws["age_gyr"] > 0.5)
     changed = stacked(
         mist.predict(STARS[:3], prior=Prior(age_gyr=(0.5, 4), flat_in_log_age=True)), 20_000, seed=0
@@ -100,7 +100,7 @@ def _summary(model):
 
 
 def _sample(model):
-    return model.predict(teff=5772, lum=1).sample(1)
+    return model.predict(teff=5772, lum=1).distribution.sample(1)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
