@@ -28,6 +28,7 @@ HYADES_GIANTS = pd.DataFrame(
 YOUNG_GROUPS = {"pleiades": (0.108, 0.132), "sco_cen": (0.010, 0.017)}
 SEISMIC_GYR = {"NGC 6791": 8.3, "NGC 6819": 2.5}
 CONFIDENT = 0.6  # dex across an interval
+VAGUE_GYR = 9.5  # a star whose interval reaches this says little of its age
 WRONG = 0.15  # dex between an interval and the published range
 
 
@@ -126,24 +127,40 @@ def giants(model: Model, data: Path) -> None:
 
 def pairs(model: Model, data: Path) -> None:
     show("Alpha Centauri", stelnet_tf.coeval(ALPHA_CEN, model).systems[[*AGES, "flag"]])
-    found = stelnet_tf.coeval(data / "clusters/wide_binaries.csv", model).systems
-    show("Wide binaries", found.groupby("flag").age_gyr_p50.describe())
+    table = data / "clusters/wide_binaries.csv"
+    found = stelnet_tf.coeval(table, model, flat_in_log_age=False)
+    show("Wide binaries", found.systems.groupby("flag").age_gyr_p50.describe())
+    alone = found.posterior.summary()[AGES]
+    vague = (alone.age_gyr_p84 > VAGUE_GYR).groupby(found.system_of).all().to_numpy()
+    kinds = {
+        "pairs, flat in log age": stelnet_tf.coeval(table, model).systems[AGES],
+        "pairs": found.systems[AGES],
+        "their stars alone": alone,
+        "pairs that say little of their age": found.systems[AGES][vague],
+        "those stars alone": alone[vague[found.system_of]],
+    }
+    show("Medians", pd.DataFrame({name: [len(x), *x.median()] for name, x in kinds.items()}, ["n", *AGES]).T)
 
 
-def simulations(model: Model, count: int) -> Iterator[tuple[str, pd.DataFrame]]:
+def simulations(model: Model, count: int) -> Iterator[tuple[str, pd.DataFrame, bool]]:
+    """Each with its name, and whether to fit it with a prior that is flat in log age."""
     for inputs in ("gaia", "teff and luminosity"):
+        simulator = Simulator(model.saved, inputs, np.random.default_rng(2))
+        of_field = simulator.systems(10 * count, 2, field=True)
+        yield from ((f"2 stars of the field, {inputs}", of_field, in_log) for in_log in (False, True))
         for exact in (False, True):
             for size, systems in ((2, 10 * count), (40, count // (1 + 2 * exact))):
                 simulator = Simulator(model.saved, inputs, np.random.default_rng(size), exact=exact)
                 yield (
                     f"{size} stars, {inputs}{', exactly on the tracks' * exact}",
                     simulator.systems(systems, size),
+                    True,
                 )
 
 
 def calibration(model: Model, count: int) -> None:
-    for name, stars in simulations(model, count):
-        found = stelnet_tf.coeval(stars, model).systems
+    for name, stars, in_log in simulations(model, count):
+        found = stelnet_tf.coeval(stars, model, flat_in_log_age=in_log).systems
         truth = stars.groupby("system").true_age_gyr.first().to_numpy()
         rows = pd.DataFrame(
             {
@@ -153,8 +170,9 @@ def calibration(model: Model, count: int) -> None:
             }
         ).dropna()
         print(
-            f"{name}: {len(rows)} of {len(found)} answered; {rows.held.mean():.0%} hold the age, and "
-            f"{rows.held[rows.young].mean():.0%} under 0.1 Gyr; median error {rows.error.median():.3f} dex",
+            f"{name}; {found.prior[0]}: {len(rows)} of {len(found)} answered; {rows.held.mean():.0%} hold "
+            f"the age, and {rows.held[rows.young].mean():.0%} of the {rows.young.sum()} under 0.1 Gyr; "
+            f"median error {rows.error.median():.3f} dex",
             flush=True,
         )
 

@@ -19,7 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_option(parser)
     add_column_option(parser)
     add_phase_and_age_range(parser)
-    parser.add_argument("--flat-in-age", action="store_true", help="in place of flat in log age")
+    parser.add_argument(
+        "--flat-in-age", action="store_true", help="in place of flat in log age; for field binaries"
+    )
     for name, meaning in {"feh": "[Fe/H]", "av": "Av (mag)"}.items():
         parser.add_argument(f"--{name}", type=float, metavar="X", help=f"a known {meaning}, for every system")
         parser.add_argument(f"--{name}-err", type=float, metavar="X", help="its error; by default 0.05")
@@ -51,6 +53,10 @@ def run(args: argparse.Namespace) -> int:
     if args.plot:
         save_figure(found.plot(), args.plot)
     log.info("Model: %s. Prior: %s.", *about.values())
+    if not (args.flat_in_age or args.phase or args.age_range) and found.systems.stars.max() <= 3:
+        log.info(
+            "That prior favours young ages, as suits clusters. For binaries of the field, add --flat-in-age."
+        )
     deliver([to_arrow(found.systems.drop(columns=["reason", "prior"]))], None, about, inputs=1)
     for (flag, reason), count in found.systems.query("flag != ''").value_counts(["flag", "reason"]).items():
         log.warning(

@@ -8,7 +8,7 @@ import numpy as np
 from stelnet_tf.stars.coeval.neighbours import Neighbours
 from stelnet_tf.stars.coeval.priors import SystemPrior
 from stelnet_tf.stars.coeval.sequences import Instrument, Sequence
-from stelnet_tf.stars.coeval.sets import TrackSets
+from stelnet_tf.stars.coeval.sets import TrackSets, living
 from stelnet_tf.stars.coeval.setting import Setting
 from stelnet_tf.stars.tracks.world import STAR
 from stelnet_tf.threads import on_every_core
@@ -18,7 +18,6 @@ AGE_STEP, SPACING = 0.05, 1.6
 POOR_FEH, OLD = -0.7, 9.3
 AT_ONCE = 64  # isochrones, few enough to stay in the cache
 THIRD_STARS = 0.5  # one of a wide pair has a close companion about half as often as any star
-LIGHTEST_SEEN = np.log10(0.5)  # a system is known through stars of about this mass and up
 
 # The last library of each model, with what it was made for. It goes when the model does.
 _kept: WeakKeyDictionary[TrackSets, tuple[tuple, "Library"]] = WeakKeyDictionary()
@@ -41,7 +40,7 @@ class Library:
             else np.zeros(0, STAR)
             for log_age, feh in product(ages, fehs)
         ]
-        self.living = np.array([_living(stars) for stars in parts])  # [cells]
+        self.living = np.array([living(stars) for stars in parts])  # [cells]
 
         def in_order(*isochrones: np.ndarray) -> Sequence:
             some = Sequence.of(np.concatenate(isochrones), instrument, unresolved=THIRD_STARS)
@@ -65,14 +64,6 @@ class Library:
         if kept is None or kept[0] != wanted:
             kept = _kept[setting.sets] = wanted, cls(setting.sets, setting.instrument, ages, fehs, poor=poor)
         return kept[1]
-
-
-def _living(stars: np.ndarray) -> float:
-    """How many of an isochrone's stars are alive and heavy enough to be noticed."""
-    if not len(stars):
-        return 1.0
-    log_mass = stars["log_initial_mass"]
-    return float(stars["weight"][log_mass >= min(LIGHTEST_SEEN, log_mass[-1])].sum())
 
 
 def _age_nodes(prior: SystemPrior) -> np.ndarray:

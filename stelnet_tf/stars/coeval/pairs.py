@@ -40,7 +40,9 @@ class Population(NamedTuple):
         true_ages, log_of_feh = prior.true_ages(library.ages), prior.log_of_feh(library.fehs)
         of_feh = np.exp(log_of_feh - log_of_feh.max()) * library.feh_widths
         chances = np.outer(true_ages.sum(axis=1), of_feh).ravel()
-        return cls(true_ages, of_feh, chances / chances.sum(), 1 / library.living)
+        # The field's prior is on births, as a single star's is. The other is on the systems that are seen.
+        per_star = 1 / library.living if prior.change.flat_in_log_age else np.ones(len(chances))
+        return cls(true_ages, of_feh, chances / chances.sum(), per_star)
 
 
 def fit_pairs(setting: Setting, rows: np.ndarray, found: Found) -> None:

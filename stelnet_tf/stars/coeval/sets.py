@@ -19,6 +19,7 @@ SUBGIANT_EEP = 465
 BY_TURN_OFF = (7.5, 8.0)  # the log ages across which the turn-off takes over from the pre-main sequence
 HAYASHI_SHARE = 0.25  # of the time to the ZAMS
 LIGHTEST_TRACK, EXTRA_POINTS, ARM = np.log10(0.12), 25, 4
+LIGHTEST_SEEN = np.log10(0.5)  # a system is known through stars of about this mass and up
 
 
 class TrackSets:
@@ -57,6 +58,14 @@ class TrackSets:
         caught = 1 / (1 + (errors.BIRTH_SPREAD_YR / np.maximum(descent, 10**log_age)) ** 2)
         stars["weight"] *= np.where(in_stage(stars["eep"], "pre"), caught, 1)
         return stars
+
+
+def living(stars: np.ndarray) -> float:
+    """How many of an isochrone's stars are alive and heavy enough to be noticed."""
+    if not len(stars):
+        return 1.0
+    log_mass = stars["log_initial_mass"]
+    return float(stars["weight"][log_mass >= min(LIGHTEST_SEEN, log_mass[-1])].sum())
 
 
 def _subgiants(grid: TrackGrid) -> np.ndarray:

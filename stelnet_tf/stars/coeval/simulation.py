@@ -7,7 +7,7 @@ import pandas as pd
 
 from stelnet_tf.stars.coeval import errors
 from stelnet_tf.stars.coeval.sequences import FREQUENCY, Instrument
-from stelnet_tf.stars.coeval.sets import TrackSets
+from stelnet_tf.stars.coeval.sets import TrackSets, living
 from stelnet_tf.stars.photometry.corrections import Corrections
 from stelnet_tf.stars.photometry.place import extinction, modulus_of
 from stelnet_tf.stars.state import SIZE, Gaussian, from_linear, sigma_of
@@ -18,6 +18,7 @@ Inputs = Literal["gaia", "teff and luminosity"]
 SPECTROSCOPIC = {"teff": 0.015, "log_l": 0.03, "feh": 0.08}  # one sigma; that of Teff is a fraction
 GAIA = {"gaia_g": 0.003, "gaia_bp": 0.005, "gaia_rp": 0.005}
 PARALLAX_ERROR = 0.02
+NONE_DEAD = 7.0  # a log age by which hardly any star has died
 FINE = 0.25  # the spacing of the isochrone from which stars are drawn
 
 
@@ -82,11 +83,13 @@ class Simulator:
             true_mass=mass, true_member=np.arange(size) < size - strangers, true_binary=binary
         )
 
-    def systems(self, count: int, size: int, age_gyr: tuple[float, float] = (0.01, 10.0)) -> pd.DataFrame:
-        """Systems whose ages are even in log. They have a `system` and a `true_age_gyr`."""
+    def systems(
+        self, count: int, size: int, age_gyr: tuple[float, float] = (0.01, 10.0), *, field: bool = False
+    ) -> pd.DataFrame:
+        """Systems whose ages are even in log, or else the `field`'s, with a `system` and a `true_age_gyr`."""
         rng, parts = self.rng, []
         for system in range(count):
-            age = np.exp(rng.uniform(*np.log(age_gyr)))
+            age = self._field_age(size) if field else np.exp(rng.uniform(*np.log(age_gyr)))
             distance = np.exp(rng.uniform(*np.log((30, 300) if size <= 3 else (100, 2000))))
             dust = extinction(
                 np.array(np.nan), np.array(np.nan), Gaussian(modulus_of(1000 / distance), np.array(0))
@@ -104,6 +107,14 @@ class Simulator:
                 self.rng.normal(self.sets.prior.feh_mean, self.sets.prior.feh_sigma), *self.sets.feh_limits
             )
         )
+
+    def _field_age(self, size: int) -> float:
+        """That of a system which was born at a steady rate, and none of whose stars has died."""
+        while True:
+            age = self.rng.uniform(*self.sets.prior.age_gyr)
+            now, at_first = (living(self.sets.isochrone(x, 0.0)) for x in (np.log10(age) + 9, NONE_DEAD))
+            if self.rng.random() < (now / at_first) ** size:
+                return age
 
     def _stars(
         self, count: int, log_age: float, feh: float, av: float, lightest: float

@@ -25,7 +25,7 @@ def in_chunks(function: Callable[..., Arrays], arguments: tuple, count: int, lar
     chunks = [slice(min(rows.start, count - 2), rows.stop) for rows in even_parts(count, largest, FEWEST)]
     if len(chunks) == 1:
         return of_rows(chunks[0])
-    # Once glibc has freed a block this large, it reuses smaller ones and does not map each afresh (mallopt(3)).
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse; see mallopt(3).
     np.empty(31 * 2**20, "u1")
     whole = None
     for rows, part in zip(chunks, in_order(of_rows, chunks), strict=True):

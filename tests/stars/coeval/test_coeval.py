@@ -114,8 +114,18 @@ def test_the_fit_needs_no_tensorflow():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
-def test_simulated_pairs_hold_their_age_as_often_as_claimed(mist, simulator):
-    stars = simulator(exact=False).systems(250, 2)
-    systems = stelnet_tf.coeval(stars, mist).systems
+def test_as_of_the_field_a_pair_that_says_nothing_of_its_age_gets_that_of_its_stars_alone(mist):
+    dwarfs = pd.DataFrame({"teff": [4400, 3900], "log_l": [-0.82, -1.17], "feh": 0.0})
+    found, ages = (
+        stelnet_tf.coeval(dwarfs, mist, flat_in_log_age=False),
+        ["age_gyr_p16", "age_gyr_p50", "age_gyr_p84"],
+    )
+    np.testing.assert_allclose(found.members[ages], found.posterior.summary()[ages], rtol=0.25)
+
+
+@pytest.mark.parametrize("field", [True, False])
+def test_simulated_pairs_hold_their_age_as_often_as_claimed(mist, simulator, field):
+    stars = simulator(exact=False).systems(250, 2, field=field)
+    systems = stelnet_tf.coeval(stars, mist, flat_in_log_age=not field).systems
     truth = stars.groupby("system").true_age_gyr.first().to_numpy()
     assert 0.6 <= ((systems.age_gyr_p16 < truth) & (truth < systems.age_gyr_p84)).mean() <= 0.8
