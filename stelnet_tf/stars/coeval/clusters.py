@@ -15,7 +15,7 @@ from stelnet_tf.stars.coeval.results import LEVELS, SIGMAS, Found, by_mass, plac
 from stelnet_tf.stars.coeval.sample import Sample
 from stelnet_tf.stars.coeval.sequences import Sequence
 from stelnet_tf.stars.coeval.setting import Setting, part
-from stelnet_tf.stars.coeval.shelf import Shelf
+from stelnet_tf.stars.coeval.shelf import FEH_STEP, Shelf
 from stelnet_tf.stars.state import Gaussian
 
 AGE_STEP, HALVINGS = 0.1, 2
@@ -65,9 +65,10 @@ class ClusterFit:
         found.feh[system], found.av[system], shifts = (
             _blended(solutions, chances, x) for x in (FEH, AV, MODULUS)
         )
-        middle = shifts[len(LEVELS) // 2]
-        widths = np.sign(SIGMAS) * np.hypot(shifts - middle, SIGMAS * distances.centring[first])
-        found.modulus[system] = distances.centre.mean[first] + middle + widths
+        found.modulus[system] = distances.centre.mean[first] + _widened(shifts, distances.centring[first])
+        if not (self.setting.prior.feh or len(self._measured_feh())):
+            # Colours alone leave peaks in [Fe/H] that are nearly as good, about one node apart.
+            found.feh[system] = _widened(found.feh[system], FEH_STEP)
 
         drawn = [solutions[x] for x in np.searchsorted(np.cumsum(chances), (np.arange(DRAWS) + 0.5) / DRAWS)]
         for rows in np.array_split(np.arange(len(self.rows)), len(self.rows) // BLOCK + 1):
@@ -81,14 +82,16 @@ class ClusterFit:
         usual = part(self.setting.av, self.rows[known] if known.any() else self.rows)
         return Dust(Gaussian(*np.median(usual, axis=1)), bool(known.any()))
 
+    def _measured_feh(self) -> np.ndarray:
+        seen = self.setting.seen
+        values = seen.values[np.array(seen.names, str) == "feh"][:, self.rows]
+        return values[np.isfinite(values)]
+
     def _first_feh(self) -> float:
-        seen, prior = self.setting.seen, self.setting.prior
-        if prior.feh:
+        if (prior := self.setting.prior).feh:
             return prior.feh.value
-        measured = seen.values[np.array(seen.names, str) == "feh"][:, self.rows]
-        return float(
-            np.clip(np.nanmedian(measured) if np.isfinite(measured).any() else 0, *prior.sets.feh_limits)
-        )
+        measured = self._measured_feh()
+        return float(np.clip(np.median(measured) if len(measured) else 0, *prior.sets.feh_limits))
 
     def _starts(self, dust: Dust, feh: float) -> dict[float, Start]:
         """The best Av at each age, from a few of the stars with their errors widened."""
@@ -147,6 +150,11 @@ class ClusterFit:
         order, stars = by_mass(whole), self.rows[rows]
         found.log_mass[stars], found.binary[stars] = placed(whole.take(order), chances.take(order, axis=1))
         found.member[stars] = np.mean([x.membership for x in matches], axis=0)
+
+
+def _widened(quantiles: np.ndarray, error: float) -> np.ndarray:
+    middle = quantiles[len(LEVELS) // 2]
+    return middle + np.sign(SIGMAS) * np.hypot(quantiles - middle, SIGMAS * error)
 
 
 def _blended(solutions: list[Solution], chances: np.ndarray, unknown: int) -> np.ndarray:
