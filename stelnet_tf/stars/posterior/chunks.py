@@ -1,6 +1,7 @@
 """Working through many stars in chunks that stay in the cache, on every core."""
 
 from collections.abc import Callable
+from contextlib import closing
 
 import numpy as np
 
@@ -28,9 +29,10 @@ def in_chunks(function: Callable[..., Arrays], arguments: tuple, count: int, lar
     # Once glibc has freed a block this large, it keeps smaller ones for reuse; see mallopt(3).
     np.empty(31 * 2**20, "u1")
     whole = None
-    for rows, part in zip(chunks, in_order(of_rows, chunks), strict=True):
-        whole = whole or mapped(lambda x: np.empty((*x.shape[:-1], count), x.dtype), part)
-        put(whole, rows, part)
+    with closing(in_order(of_rows, chunks)) as parts:
+        for rows, part in zip(chunks, parts, strict=True):
+            whole = whole or mapped(lambda x: np.empty((*x.shape[:-1], count), x.dtype), part)
+            put(whole, rows, part)
     return whole
 
 

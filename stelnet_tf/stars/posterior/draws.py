@@ -9,7 +9,7 @@ from stelnet_tf.stars.posterior.inference import Inference
 from stelnet_tf.stars.posterior.mixture import to_logarithm
 from stelnet_tf.stars.posterior.observations import Observations
 
-BLOCK_STARS, BLOCK_DRAWS = 4096, 2**20
+BLOCK_STARS, BLOCK_DRAWS = 2048, 2**20
 
 
 def joint_draws(

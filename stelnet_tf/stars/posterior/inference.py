@@ -80,10 +80,10 @@ class Inference:
 
         # A row's own stage is more particular than the phase of the whole table.
         phase = np.where(stars.phase == 0, np.float32(PHASE_SIGNS[self.prior.phase]), stars.phase)
-        given, chunk = (
-            (stars.values, phase, stars.uncut_av),
-            program.chunk // (2 if self.ratio or needs.variables else 1),
-        )
+        given = stars.values, phase, stars.uncut_av
+        chunk = program.chunk // 2 ** (
+            bool(self.ratio) + needs.variables
+        )  # each makes a star's arrays larger
         results, notes = in_chunks(of_chunk, given, stars.size, chunk)
 
         rows, misfit = np.arange(stars.size), notes.misfit

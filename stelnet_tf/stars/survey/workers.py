@@ -21,7 +21,7 @@ def require_dask() -> None:
 def packed(model: Any) -> Any:
     """The model as one task of a graph, which Dask can run again if the worker that held it dies.
 
-    It travels as bytes, or the scheduler would unpickle it and so import TensorFlow.
+    It travels as bytes, or the scheduler would unpickle it and so build the model.
     """
     from dask import delayed
 

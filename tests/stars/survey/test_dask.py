@@ -5,7 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import stelnet_tf
 from stelnet_tf.errors import StelnetError
+from stelnet_tf.stars.evaluation.kinds_of_input import simulated_kinds
 from stelnet_tf.stars.survey.folders import FolderJob, connect
 from stelnet_tf.stars.survey.partitions import predict_partitions
 from stelnet_tf.stars.survey.stream import Request
@@ -61,6 +63,17 @@ def test_a_dask_frame_gives_the_same_numbers_though_a_worker_dies(tmp_path, addr
     assert found.dtypes.equals(lazy.dtypes)
     assert found["source_id"].equals(stars["source_id"])
     np.testing.assert_array_equal(found["mass_p50"], expected_mass(stars))
+
+
+def test_workers_give_a_real_models_very_numbers_from_every_kind_of_input(mist, address):
+    kinds = simulated_kinds(mist.saved, ["Gaia and 2MASS", "dnu_uhz", "stage", "density_gcc"], 150, seed=0)
+    stars = pd.concat([table for _, table in kinds], ignore_index=True).drop(columns=["age_gyr", "mass"])
+    prior, options = stelnet_tf.Prior(flat_in_log_age=True), {"kde": True, "quantities": "all"}
+    with connect(address):
+        found = mist.predict(dd.from_pandas(stars, npartitions=7), prior=prior).summary(**options).compute()
+    expected = mist.predict(stars, prior=prior).summary(**options)
+    assert expected.mass_p50.notna().all()
+    pd.testing.assert_frame_equal(found, expected, check_exact=True, check_dtype=False)
 
 
 def test_a_dask_frame_is_checked_and_keeps_its_units():
