@@ -7,6 +7,7 @@ authors run them. It gives means and spreads only. It needs `pip install torch`.
 
 import argparse
 import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,7 @@ from stelnet_tf.stars.model import StellarModel
 from stelnet_tf.tables import write_table
 
 BASELINE_STARS, TRAIN_BATCH, TRAIN_STEPS = 100_000, 256, 300
+STAR = {"teff": 5790, "teff_err": 30, "lum": 1.519, "lum_err": 0.018, "feh": 0.25, "feh_err": 0.05}
 
 
 def seconds(job: Callable[[], object], repeats: int = 3) -> float:
@@ -90,8 +92,10 @@ def catalogue(model: Any, count: int) -> pd.DataFrame:
     return stars.assign(teff=stars.teff * jitter, source_id=np.arange(count)).reset_index(drop=True)
 
 
-def command(*arguments: object) -> Callable[[], object]:
-    return lambda: subprocess.run([sys.executable, *map(str, arguments)], check=True, capture_output=True)
+def command(*arguments: object, env: dict[str, str] | None = None) -> Callable[[], object]:
+    return lambda: subprocess.run(
+        [sys.executable, *map(str, arguments)], check=True, capture_output=True, env=env
+    )
 
 
 def main() -> None:
@@ -102,7 +106,7 @@ def main() -> None:
     parser.add_argument("--stars", type=int, default=300_000)
     parser.add_argument("--all", action="store_true", help="every interface, and not only `summary`")
     parser.add_argument(
-        "--file-rows", type=int, default=10_000_000, help="of the Parquet file; the CSV has a fifth"
+        "--file-rows", type=int, default=10_000_000, help="of the Parquet file and of the CSV"
     )
     args = parser.parse_args()
     if not find_spec("torch"):
@@ -123,7 +127,8 @@ def main() -> None:
     )
     print(f"| Baseline, {BASELINE_STARS:,} stars | {BASELINE_STARS / baseline:.3g} | {baseline:,.0f} | 1.0 |")
     row(f"`summary()`, {len(stars):,} stars", lambda: model.predict(stars).summary(), len(stars), 4)
-    row("`summary()`, one star", lambda: model.predict(teff=5772, teff_err=50, lum=1).summary(), repeats=50)
+    print(f"| Baseline's time for 100 stars of that batch | {100 / baseline:.3g} |  |  |")
+    row("`summary()`, one star", lambda: model.predict(**STAR).summary(), repeats=200)
     if not args.all:
         return
     for count in (1000, 1_000_000):
@@ -157,16 +162,25 @@ def main() -> None:
     predict = ("-m", "stelnet_tf", "predict", *(("--model", args.model) if args.model else ()))
     row("Importing TensorFlow", command("-c", "import tensorflow"))
     row("`stelnet predict`, one star from a cold start", command(*predict, "--teff", 5772, "--lum", 1))
+    script = f"import stelnet_tf; stelnet_tf.load({args.model!r}).predict(**{STAR}).summary()"
+    row("Python, one star from a cold start", command("-c", script))
     with tempfile.TemporaryDirectory() as folder:
-        for suffix, count in (("parquet", args.file_rows), ("csv", args.file_rows // 5)):
+        write_table(few[:100], small := Path(folder, "small.csv"), {})
+        row("`stelnet predict`, 100 rows from a cold start", command(*predict, small))
+        fresh = os.environ | {"NUMBA_CACHE_DIR": folder}
+        row("Python, one star on the first run after installing", command("-c", script, env=fresh), repeats=1)
+        count = args.file_rows
+        for suffix in ("parquet", "csv"):
             source, target = (Path(folder, f"{name}.{suffix}") for name in ("in", "out"))
             write_table(catalogue(model, count), source, {})
             row(
                 f"`stelnet predict`, {count:,} rows, {suffix} to {suffix}",
                 command(*predict, source, "-o", target),
                 count,
-                1,
+                2,
             )
+            source.unlink()
+            target.unlink()
     rate = training_rate()
     print(f"\nTraining 40 networks: {rate:,.0f} rows/s, {rate / baseline_training:.1f} times the baseline.")
 
