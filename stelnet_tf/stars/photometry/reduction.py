@@ -80,7 +80,7 @@ def reduce(corrections: Corrections, seen: Magnitudes, others: np.ndarray) -> tu
     _add_place(rest, seen)
 
     av = cut_at_zero(seen.av).mean
-    start = np.vstack([_nearest_dwarf(bands, seen, av, Likelihood.of(others)), av])
+    start = np.vstack([_first_state(bands, seen, av, Likelihood.of(others)), av])
     form, uncut = settled(bands.corrections, np.nan_to_num(seen.values), seen.weights, rest, start)
     _add_place(form, seen)
 
@@ -105,13 +105,22 @@ def _add(form: np.ndarray, unknown: int, precision: np.ndarray, value: np.ndarra
     form[DATA, DATA] += precision * value**2
 
 
-def _nearest_dwarf(bands: Passbands, seen: Magnitudes, av: np.ndarray, others: Likelihood) -> np.ndarray:
-    """A state to start from: the dwarf whose Teff best fits the colours and the other measurements."""
+def _first_state(bands: Passbands, seen: Magnitudes, av: np.ndarray, others: Likelihood) -> np.ndarray:
+    """The Teff of the dwarf that best fits the colours and the other measurements, and L from the distance."""
     clear = bands(DWARFS, 0.0)
     reddening = (bands(DWARFS, 1.0) - clear).mean(axis=1, keepdims=True)
     weights, values = seen.weights, np.nan_to_num(seen.values) - reddening * av
     dimmed = weights * bands.dimming
-    chi2 = (clear**2).T @ weights - 2 * clear.T @ (weights * values)
-    chi2 -= ((dimmed * values).sum(axis=0) - clear.T @ dimmed) ** 2 / (dimmed.sum(axis=0) + 1e-9)
+    # Rows are the dwarfs. The modulus that suits each one best is taken out.
+    total = dimmed.sum(axis=0) + 1e-9
+    modulus = ((dimmed * values).sum(axis=0) - clear.T @ dimmed) / total
+    chi2 = (clear**2).T @ weights - 2 * clear.T @ (weights * values) - modulus**2 * total
     chi2 += (DWARFS[:1].T - others.mean[0]) ** 2 / others.covariance[0, 0]
-    return DWARFS[:, chi2.argmin(axis=0)]
+    best, stars = chi2.argmin(axis=0).clip(1, len(chi2) - 2), np.arange(len(av))
+    cooler, here, hotter = (chi2[best + side, stars] for side in (-1, 0, 1))
+    # The lowest point of the parabola through those three.
+    between = ((cooler - hotter) / np.maximum(2 * (cooler + hotter - 2 * here), 1e-9)).clip(-1, 1)
+    warmth = np.interp(best + between, np.arange(len(chi2)), _WARMTHS)
+    brighter = np.where(seen.modulus.sd < 1, (seen.modulus.mean - modulus[best, stars]) / 2.5, 0)
+    log_l = DWARFS[1, best] + brighter
+    return np.stack(State(warmth, log_l, 0 * warmth, 0.2 * log_l))

@@ -19,8 +19,9 @@ LONGEST_STRIDE = 0.08  # in log Teff
 MODULUS, AV, DATA = SIZE, SIZE + 1, SIZE + 2
 # Of log Teff, [Fe/H], log mass and Av, for their slopes. Mass and L both act through log g alone.
 NUDGES = (0.003, 0.04, 0.08, 0.04)
+_MOVED, _NUDGED = (0, 2, 3, SIZE), (0, 2, 3, AV)  # their places in a centre, and among the unknowns
 _OFFSETS = np.zeros((SIZE + 1, 1 + len(NUDGES), 1), "f4")
-_OFFSETS[[0, 2, 3, 4], range(1, 1 + len(NUDGES)), 0] = NUDGES
+_OFFSETS[_MOVED, range(1, 1 + len(NUDGES)), 0] = NUDGES
 
 
 class Fit(NamedTuple):
@@ -33,7 +34,7 @@ class Fit(NamedTuple):
     centre: np.ndarray  # the state and Av, about which the magnitudes are made linear
     pace: np.ndarray
     last_step: np.ndarray  # in NUDGES
-    form: np.ndarray  # of the magnitudes, once the star has settled
+    form: np.ndarray  # of the magnitudes, about the last centre but one
     uncut_av: np.ndarray
 
 
@@ -48,16 +49,14 @@ def settled(
     for step in range(MOST_STEPS):
         points = (fit.centre.take(stars, 1).astype("f4")[:, None] + _OFFSETS).reshape(SIZE + 1, -1)
         found = corrections(points[:SIZE], points[SIZE]).reshape(len(values), 1 + len(NUDGES), len(stars))
-        stars = stars[: _step(fit, found, stars, step >= FREE_STEPS, step == MOST_STEPS - 1, tiles)]
+        stars = stars[: _step(fit, found, stars, step >= FREE_STEPS, tiles)]
         if not len(stars):
             break
     return fit.form, Gaussian(*fit.uncut_av)
 
 
 @kernel
-def _step(
-    fit: Fit, corrections: np.ndarray, stars: np.ndarray, damps: bool, last: bool, tiles: np.ndarray
-) -> int:
+def _step(fit: Fit, corrections: np.ndarray, stars: np.ndarray, damps: bool, tiles: np.ndarray) -> int:
     """Returns how many of the `stars` go on, and moves those to the front.
 
     `corrections` [bands, points, stars] are at the centre, and then after each of NUDGES.
@@ -65,22 +64,21 @@ def _step(
     form, whole, going = tiles[0], tiles[1], 0
     for start in range(0, len(stars), LANES):
         some = stars[start : start + LANES]
-        _linearise(fit, corrections, start, some, form, tiles[2, 0], tiles[2, 1, 0])
+        _linearise(fit, corrections, start, some, form, tiles[2])
         for i in range(len(form)):
             for k in range(i + 1):
                 own, rest, below, above = form[i, k], fit.rest[i, k], whole[i, k], whole[k, i]
                 for j in range(len(some)):
                     below[j] = above[j] = own[j] + rest[np.uintp(some[j])]
         sweep_some(whole, 0, DATA, 0, len(some))
+        for i in range(len(form)):
+            for k in range(len(form)):
+                own, kept = form[max(i, k), min(i, k)], fit.form[i, k]
+                for j in range(len(some)):
+                    kept[np.uintp(some[j])] = own[j]
         for j in range(len(some)):
-            star = some[j]
-            if _moves(fit, whole, j, star, damps) and not last:
-                stars[going] = star
-                going += 1
-                continue
-            for i in range(len(form)):
-                for k in range(i + 1):
-                    fit.form[i, k, star] = fit.form[k, i, star] = form[i, k, j]
+            stars[going] = star = some[j]
+            going += _moves(fit, whole, j, star, damps)
     return going
 
 
@@ -91,28 +89,37 @@ def _linearise(
     start: int,
     stars: np.ndarray,
     form: np.ndarray,
-    design: np.ndarray,
-    weight: np.ndarray,
+    spare: np.ndarray,
 ) -> None:
     """Fills the lower triangle of `form`."""
-    centre = fit.centre
+    count, design, centre, weight = len(stars), spare[0], spare[1], spare[2, 0]
+    for i in range(SIZE + 1):
+        _gather(centre[i], fit.centre[i], stars)
     for band in range(len(fit.values)):
-        at, dimmed = corrections[band], fit.dimming[band]
-        for j in range(len(stars)):
-            own, star = np.uintp(start + j), np.uintp(stars[j])
-            here = at[0, own]
-            warmth, feh = (here - at[1, own]) * (1 / NUDGES[0]), (here - at[2, own]) * (1 / NUDGES[1])
-            mass, dust = (here - at[3, own]) * (1 / NUDGES[2]), (here - at[4, own]) * (1 / NUDGES[3])
-            design[0, j], design[1, j], design[2, j], design[3, j] = warmth, -2.5 * dimmed - mass, feh, mass
-            design[MODULUS, j], design[AV, j], weight[j] = dimmed, dust, fit.weights[band, star]
-            straight = warmth * centre[0, star] + feh * centre[2, star] + dust * centre[SIZE, star]
-            straight += mass * (centre[3, star] - centre[1, star])
-            design[DATA, j] = fit.values[band, star] - dimmed * MBOL_SUN + here + straight
+        here, dimmed, data = corrections[band, 0, start:], fit.dimming[band], design[DATA]
+        _gather(weight, fit.weights[band], stars)
+        _gather(data, fit.values[band], stars)
+        for i in range(len(NUDGES)):
+            slope, nudged, along = design[_NUDGED[i]], corrections[band, 1 + i, start:], centre[_MOVED[i]]
+            per_step = 1 / NUDGES[i]
+            for j in range(count):
+                slope[j] = (here[j] - nudged[j]) * per_step
+                data[j] += slope[j] * along[j]
+        of_l, of_mass, of_modulus, log_l = design[1], design[3], design[MODULUS], centre[1]
+        for j in range(count):
+            of_l[j], of_modulus[j] = -2.5 * dimmed - of_mass[j], dimmed
+            data[j] += here[j] - dimmed * MBOL_SUN - of_mass[j] * log_l[j]
         for i in range(len(form)):
             for k in range(i + 1):
                 row, first, second = form[i, k], design[i], design[k]
-                for j in range(len(stars)):
+                for j in range(count):
                     row[j] = (row[j] if band else 0.0) + weight[j] * first[j] * second[j]
+
+
+@inlined
+def _gather(row: np.ndarray, source: np.ndarray, stars: np.ndarray) -> None:
+    for j in range(len(stars)):
+        row[j] = source[np.uintp(stars[j])]
 
 
 @inlined
