@@ -155,7 +155,7 @@ class Likelihood:
     def directions(self) -> np.ndarray:
         """How many independent things, [Fe/H] aside, the measurements tell of each star: from 0 to 3."""
         placing = BROAD_PRECISION * np.array(State(1, 1, 0, 1))
-        return 3 - np.tensordot(placing, self.covariance, 2)
+        return 3 - placing.ravel() @ self.covariance.reshape(SIZE**2, -1)
 
     def root(self) -> np.ndarray:
         """[SIZE, SIZE, stars]: the covariance's lower Cholesky factor."""

@@ -91,12 +91,14 @@ def _unusual(likelihood: Likelihood) -> np.ndarray:
     cooler than 7000 K. The limits in L and log g are those of MIST's ZAMS at [Fe/H] = -1.
     """
     hot = np.flatnonzero(likelihood.mean[0] > np.log10(7000) - LOG_TEFF_SUN)
+    unusual = np.zeros(likelihood.chi2.shape, bool)
+    if not len(hot):
+        return Flag.UNUSUAL_STAR.where(unusual)
     mean, covariance = likelihood.mean[:, hot], likelihood.covariance[..., hot]
 
     def surely_over(along: np.ndarray, limit: float) -> np.ndarray:
         return along @ mean - 2 * np.sqrt(along @ (along @ covariance)) > limit
 
-    unusual = np.zeros(likelihood.chi2.shape, bool)
     unusual[hot] = (
         surely_over(-slopes("feh"), 0.8)
         | surely_over(slopes("logg"), 4.6 - LOGG_SUN)

@@ -19,7 +19,8 @@ def _position(log_teff: np.ndarray, log_l: np.ndarray) -> list[np.ndarray]:
 def cell_of(log_teff: np.ndarray, log_l: np.ndarray) -> tuple[np.ndarray, ...]:
     """Indices into a map of SHAPE. Stars beyond the map get its nearest cell."""
     return tuple(
-        np.clip(x, 0, n - 1).astype(int) for x, n in zip(_position(log_teff, log_l), SHAPE, strict=True)
+        np.minimum(np.maximum(x, 0), n - 1).astype(int)
+        for x, n in zip(_position(log_teff, log_l), SHAPE, strict=True)
     )
 
 
