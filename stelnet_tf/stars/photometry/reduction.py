@@ -21,6 +21,8 @@ COLOURS = {"bp_rp": ("gaia_bp", "gaia_rp")}
 OF_STATE = np.ix_(*[[*range(SIZE), DATA]] * 2)
 _WARMTHS = np.r_[np.linspace(-0.35, 0.2, 19), 0.28, 0.4, 0.55, 0.7]
 DWARFS = np.stack(State(_WARMTHS, 5 * _WARMTHS, 0 * _WARMTHS, _WARMTHS))
+# The warmth and log L of solar-metallicity stars early on the main sequence, from MIST.
+YOUNG_DWARFS = (-0.2, -0.15, -0.1, 0, 0.1, 0.2, 0.4, 0.7), (-1.6, -1.1, -0.75, -0.1, 0.7, 1.2, 2.3, 3.7)
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,12 @@ def reduce(corrections: Corrections, seen: Magnitudes, others: np.ndarray) -> tu
     _add_place(rest, seen)
 
     av = cut_at_zero(seen.av).mean
-    start = np.vstack([_first_state(bands, seen, av, Likelihood.of(others)), av])
+    apart = Likelihood.of(others)
+    start = np.vstack([_first_state(bands, seen, av, apart), av])
+    # This moves only the point about which the colours are made linear, and is no part of the result.
+    feh = _subdwarf_feh(start[0], start[1]) * (seen.modulus.sd < 1) * (apart.covariance[2, 2] > 0.3**2)
+    start[2] = feh
+    _add(rest, 2, (feh < 0) / 0.15**2, feh)
     form, uncut = settled(bands.corrections, np.nan_to_num(seen.values), seen.weights, rest, start)
     _add_place(form, seen)
 
@@ -91,6 +98,15 @@ def reduce(corrections: Corrections, seen: Magnitudes, others: np.ndarray) -> tu
     form = sweep(form, range(MODULUS, DATA))
     place = form[MODULUS:DATA]
     return form[OF_STATE], Place(place[:, DATA], -place[:, :SIZE], -place[:, MODULUS:DATA], np.stack(uncut))
+
+
+def _subdwarf_feh(warmth: np.ndarray, log_l: np.ndarray) -> np.ndarray:
+    """Roughly the [Fe/H] that puts a star this far below the main sequence, and 0 for any other star.
+
+    Colours alone hardly show it, and they change ever less as the metals run out. M dwarfs are left at 0.
+    """
+    below = np.interp(warmth, *YOUNG_DWARFS) - log_l - 0.1
+    return (below * np.interp(warmth, (-0.2, -0.12), (0, -3))).clip(-2, 0)
 
 
 def _add_place(form: np.ndarray, seen: Magnitudes) -> None:

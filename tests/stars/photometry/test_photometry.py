@@ -96,3 +96,14 @@ def test_the_fit_of_magnitudes_settles_from_m_giants_to_b_stars(mist, monkeypatc
     longer = mist.predict(table).results(quantities="teff")
     assert (abs(found.teff_p50 - longer.teff_p50) < 0.1 * (longer.teff_p84 - longer.teff_p16)).all()
     assert np.median(abs(found.teff_p50 / stars.teff.to_numpy() - 1)) < 0.02
+
+
+def test_subdwarfs_get_their_teff_from_magnitudes(mist):
+    stars = mist.isochrone(11, feh=-2.0).query("4300 < teff < 6000 and logg > 4.4")[::3]
+    bands = ["gaia_g", "gaia_bp", "gaia_rp", "j", "h", "ks"]
+    errors = {f"{name}_err": 0.01 for name in (*bands, "av", "parallax_mas")}
+    found = mist.predict((stars[bands] + 5).assign(parallax_mas=10, av=0.0, **errors)).results(
+        quantities="teff"
+    )
+    assert not found.flag.str.contains("poor_fit").any()
+    np.testing.assert_allclose(found.teff_p50, stars.teff, rtol=0.015)
