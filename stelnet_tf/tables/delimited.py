@@ -56,7 +56,8 @@ class DelimitedText:
 
     def _blocks(self) -> Iterator[pa.Table]:
         """Arrow is fast but takes only rows of the full width, so the csv module goes on where it stops."""
-        done, regular = 0, self.layout.separator != " " and self.file.encoding == "utf-8-sig"
+        fixed_widths = self.layout.separator == " " and self.layout.starts
+        done, regular = 0, not fixed_widths and self.file.encoding == "utf-8-sig"
         if regular and (self.large or self.file.find_header):
             try:
                 for block in self._regular_blocks():
@@ -85,6 +86,7 @@ class DelimitedText:
                     raise pa.ArrowInvalid("the block may end inside a cell")
                 if self.file.find_header and b"#" in block:
                     raise pa.ArrowInvalid("Arrow knows no comments")
+                block = _singly_spaced(block) if self.layout.separator == " " else block
                 yield read_csv(pa.BufferReader(block), *options)
 
     def _rows(self) -> Iterator[list[str]]:
@@ -151,3 +153,13 @@ class DelimitedText:
             cells = pc.replace_substring_regex(cells, DECIMAL_COMMA, r"\1.\2")
         empty = pc.equal(cells, "")
         return pc.if_else(empty, None, cells) if pc.any(empty).as_py() else cells
+
+
+def _singly_spaced(block: bytes) -> bytes:
+    """Lines of cells between runs of blanks, with one space between cells and none at the ends."""
+    if any(sign in block for sign in (b'"', b"#", b"--", b"==", b"`")):
+        raise pa.ArrowInvalid("the block may hold quotes, comments or rules")
+    block = block.replace(b"\t", b" ").replace(b"\r", b"\n")
+    while b"  " in block:
+        block = block.replace(b"  ", b" ")
+    return block.replace(b"\n ", b"\n").replace(b" \n", b"\n").strip(b" ")

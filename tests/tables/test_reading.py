@@ -314,3 +314,14 @@ def test_every_real_table_with_enough_inputs_is_read_without_its_answers(data):
 def test_debcat_is_told_apart(data):
     with pytest.raises(StelnetError, match="two stars a row"):
         on_hr(read_table(data / "stars" / "native" / "debs.dat", STARS))
+
+
+@pytest.mark.parametrize("interruption", ["", "# two\n", "\t \r\n"])
+def test_a_long_table_between_runs_of_blanks(tmp_path, interruption):
+    rows = [f"  {4000 + i % 3000}\t   {i}.5 \r\n" for i in range(70_000)]
+    rows.insert(60_000, interruption)
+    (tmp_path / "stars.txt").write_bytes(("teff lum\r\n" + "".join(rows)).encode())
+    found = read_table(tmp_path / "stars.txt", STARS)
+    np.testing.assert_array_equal(
+        found.to_numpy().T, [4000 + np.arange(70_000) % 3000, np.arange(70_000) + 0.5]
+    )
