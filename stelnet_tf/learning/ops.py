@@ -21,13 +21,19 @@ def _split(x: np.ndarray, cuts: int | list[int], axis: int) -> list[np.ndarray]:
     return [x[(slice(None),) * axis + (slice(*pair),)] for pair in itertools.pairwise(ends)]
 
 
-_SHARED = "abs broadcast_to concatenate exp isnan log minimum repeat reshape sqrt tanh where"
+def _repeat(x: np.ndarray, times: int, axis: int) -> np.ndarray:
+    """With no copy where one member is to stand for all."""
+    return np.broadcast_to(x, (times, *x.shape[1:])) if axis == 0 and len(x) == 1 else x.repeat(times, axis)
+
+
+_SHARED = "abs broadcast_to concatenate exp isnan log minimum reshape sqrt tanh where"
 NUMPY = SimpleNamespace(
     **{name: getattr(np, name) for name in _SHARED.split()},
     clip=np.ndarray.clip,
     expand_dims=lambda x, axis: x[(slice(None),) * (axis % (x.ndim + 1)) + (None,)],
     log_softmax=_log_softmax,
     relu=lambda x: np.maximum(x, 0),
+    repeat=_repeat,
     rsqrt=lambda x: 1 / np.sqrt(x),
     softplus=lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
     split=_split,

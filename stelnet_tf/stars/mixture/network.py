@@ -215,6 +215,10 @@ class Extension(NamedTuple):
         return Extension(self.mean[-2:], self.loadings[-2:]) if len(self.mean) > SIZE + 1 else None
 
 
+def all_numbers(spec: LikelihoodNetwork) -> int:
+    return SIZE + (3 if spec.companions else 1)
+
+
 def extension_size(numbers: int) -> int:
     return 3 * numbers + numbers * (numbers + 1) // 2
 
@@ -255,9 +259,9 @@ def components(spec: LikelihoodNetwork) -> dict[str, int]:
 
 
 def architecture(
-    spec: LikelihoodNetwork, layers: Layers, inputs: Tensor, *, own_rows: bool = False, extended: bool = False
+    spec: LikelihoodNetwork, layers: Layers, inputs: Tensor, *, own_rows: bool = False, numbers: int = 0
 ) -> dict[str, Tensor]:
-    """Features [1, FEATURES, stars] to each phase's raw outputs, and with `extended` to its extension's too.
+    """Features [1, FEATURES, stars] to each phase's raw outputs, and to an Extension's of so many `numbers`.
 
     With `own_rows`, as in training, the stars are dealt out in equal runs, one to each member.
     """
@@ -285,14 +289,14 @@ def architecture(
         if spec.bumps:
             seen = ops.concatenate([seen, for_members(bumps(layers, inputs, spec.bumps))], axis=1)
         outputs["shift"] = layers.dense([Layer("shift")], seen, len(SHIFTED) * len(PHASES))
-    if extended:
+    if numbers:
         shared = hidden(
             residual_chain("state", range(2), 0.5), ops.concatenate([trunk, inputs], axis=1), spec.state_width
         )
         own = hidden(
             [Layer("state_head")], ops.concatenate([for_members(shared), head], axis=1), spec.state_width
         )
-        size = extension_size(SIZE + (3 if spec.companions else 1))
+        size = extension_size(numbers)
         for phase, count in counts:
             outputs[f"state_{phase}"] = layers.dense([Layer(f"state_{phase}", 0.1)], own, size * count)
     return outputs
@@ -303,4 +307,6 @@ def build_network(
 ) -> "keras.Model":
     from stelnet_tf.learning.layers import keras_network
 
-    return keras_network(partial(architecture, spec, own_rows=own_rows, extended=extended), 1, FEATURES)
+    return keras_network(
+        partial(architecture, spec, own_rows=own_rows, numbers=extended * all_numbers(spec)), 1, FEATURES
+    )

@@ -1,6 +1,6 @@
 """From the networks' outputs to the posterior."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import expit
@@ -16,7 +16,7 @@ from stelnet_tf.stars.mixture.network import (
     resolvable,
     shifted,
 )
-from stelnet_tf.stars.mixture.variables import Extended
+from stelnet_tf.stars.mixture.variables import Extended, numbers_for, with_first_numbers
 from stelnet_tf.stars.posterior.mixture import Layout, mixture_of
 from stelnet_tf.stars.posterior.population import own_prior
 from stelnet_tf.stars.posterior.program import Answer, Needs, Program
@@ -28,11 +28,15 @@ from stelnet_tf.zoo.format.stellar import LikelihoodNetwork
 def build_program(saved: SavedModel) -> Program:
     spec = saved.config.network
     assert isinstance(spec, LikelihoodNetwork)
-    plain, extended = (Network(saved, partial(architecture, spec, extended=x)) for x in (False, True))
+
+    @cache
+    def network(numbers: int) -> Network:
+        used = with_first_numbers(saved, spec, numbers) if numbers else saved
+        return Network(used, partial(architecture, spec, numbers=numbers))
 
     def answer(told: Told, needs: Needs) -> Answer:
         known = Known.of(told.known)
-        raw = (extended if needs.variables else plain)(encode(known)[None], needs.gpu)
+        raw = network(numbers_for(needs.variables, spec))(encode(known)[None], needs.gpu)
         untuned = [decode(raw[name], known) for name in PHASES]
         pre, post = map(resolvable, shifted(untuned, raw["shift"], known) if spec.tuned else untuned)
         mixture, variables = mixture_of(pre, post), None

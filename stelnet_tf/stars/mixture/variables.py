@@ -4,16 +4,47 @@ Each variable is a weighted sum of an Extension's numbers, with weights that dep
 weights are combined first, and the components' large arrays are gone through once for each quantity.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from itertools import product
 
 import numpy as np
 
 from stelnet_tf.kernels import ZERO, kernel, packed
 from stelnet_tf.stars.mixture.inputs import Told
-from stelnet_tf.stars.mixture.network import CROSS_SCALE, MASS_LOSS_UNIT, Known, extension_places, own_width
+from stelnet_tf.stars.mixture.network import (
+    CROSS_SCALE,
+    MASS_LOSS_UNIT,
+    Known,
+    all_numbers,
+    components,
+    extension_places,
+    extension_size,
+    own_width,
+)
 from stelnet_tf.stars.posterior.linear import Linear, combined
 from stelnet_tf.stars.state import SIZE, State, slopes
+from stelnet_tf.zoo.format.folder import SavedModel
+from stelnet_tf.zoo.format.stellar import LikelihoodNetwork
+
+
+def numbers_for(variables: Iterable[str], spec: LikelihoodNetwork) -> int:
+    """How many of an Extension's numbers these need. Each rests only on those before it."""
+    order = (*State._fields, "kept")
+    return max((order.index(x) + 1 if x in order else all_numbers(spec) for x in variables), default=0)
+
+
+def with_first_numbers(saved: SavedModel, spec: LikelihoodNetwork, numbers: int) -> SavedModel:
+    """The largest layers, less the outputs for any later numbers."""
+    size, arrays = extension_size(all_numbers(spec)), dict(saved.arrays)
+    means, loadings = extension_places(size)
+    kept = [*means[:numbers], *(place for row in loadings[:numbers] for place in row)]
+    for (phase, count), part in product(components(spec).items(), ("kernel", "bias")):
+        whole = saved.array(name := f"state_{phase}.{part}", (spec.members, size * count, None))
+        arrays[name] = whole.reshape(spec.members, size, -1)[:, kept].reshape(
+            spec.members, -1, whole.shape[2]
+        )
+    return SavedModel(saved.config, arrays)
 
 
 class Extended:

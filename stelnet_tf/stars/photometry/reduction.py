@@ -122,7 +122,7 @@ def _add(form: np.ndarray, unknown: int, precision: np.ndarray, value: np.ndarra
 
 
 def _first_state(bands: Passbands, seen: Magnitudes, av: np.ndarray, others: Likelihood) -> np.ndarray:
-    """The Teff of the dwarf that best fits the colours and the other measurements, and L from the distance."""
+    """The Teff of the dwarf that best fits the colours and any other measurements, and L by the distance."""
     clear = bands(DWARFS, 0.0)
     reddening = (bands(DWARFS, 1.0) - clear).mean(axis=1, keepdims=True)
     weights, values = seen.weights, np.nan_to_num(seen.values) - reddening * av

@@ -18,7 +18,7 @@ from stelnet_tf.stars.posterior.prior_change import Prior
 from stelnet_tf.stars.posterior.prior_ratio import PriorRatio, ratio_of
 from stelnet_tf.stars.posterior.program import Needs, Notes, Program, Solved
 from stelnet_tf.stars.posterior.reweighting import PARTS
-from stelnet_tf.stars.quantities import AGE_AND_MASS, column_name
+from stelnet_tf.stars.quantities import AGE_AND_MASS, QUANTITIES, column_name
 from stelnet_tf.stars.state import Gaussian
 from stelnet_tf.zoo.format.folder import SavedModel
 
@@ -71,7 +71,8 @@ class Inference:
         self, task: Callable[[Solved, Gaussian | None], Arrays], stars: Observations, names: tuple[str, ...]
     ) -> tuple[Arrays, Notes]:
         """Apply `task` to each chunk's posterior, which holds these quantities, and to its `uncut_av`."""
-        program, needs = self.program, Needs(not set(names) <= set(AGE_AND_MASS), gpu_pays(stars.size))
+        variables = {variable for name in names for variable in QUANTITIES[name].slopes} - {"age", "mass"}
+        program, needs = self.program, Needs(variables, gpu_pays(stars.size))
 
         @np.errstate(all="ignore")
         def of_chunk(values: Arrays, phase: np.ndarray, uncut_av: Gaussian | None) -> tuple[Arrays, Notes]:
@@ -81,9 +82,8 @@ class Inference:
         # A row's own stage is more particular than the phase of the whole table.
         phase = np.where(stars.phase == 0, np.float32(PHASE_SIGNS[self.prior.phase]), stars.phase)
         given = stars.values, phase, stars.uncut_av
-        chunk = program.chunk // 2 ** (
-            bool(self.ratio) + needs.variables
-        )  # each makes a star's arrays larger
+        # Each of these makes a star's arrays larger.
+        chunk = program.chunk // 2 ** (bool(self.ratio) + bool(variables))
         results, notes = in_chunks(of_chunk, given, stars.size, chunk)
 
         rows, misfit = np.arange(stars.size), notes.misfit

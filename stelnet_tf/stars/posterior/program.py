@@ -28,7 +28,7 @@ LEAST_PHASE_CHANCE = 1e-5
 
 
 class Needs(NamedTuple):
-    variables: bool  # beside age and mass
+    variables: set[str]  # of `quantities.VARIABLES`, beside age and mass
     gpu: bool
 
 

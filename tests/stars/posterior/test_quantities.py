@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import stelnet_tf
 from stelnet_tf import Prior, StelnetError
 from stelnet_tf.stars.quantities import QUANTITIES
 
@@ -68,6 +69,15 @@ def test_another_prior_moves_every_quantity_with_the_age(mist, post):
     for name in ("teff", "radius", "feh", "logg"):
         below = draws[name] < np.median(changed[name], axis=1, keepdims=True)
         np.testing.assert_allclose(np.average(below, 1, weight), 0.5, atol=0.04, err_msg=name)
+
+
+@pytest.mark.parametrize("name", ["mist", "field-benchmark-tl"])
+def test_a_quantity_is_the_same_whichever_others_are_asked_for(name):
+    post = stelnet_tf.load(name).predict(STARS)
+    every = post.results(quantities="all")
+    for quantity in QUANTITIES:
+        alone = post.results(quantities=quantity)
+        pd.testing.assert_frame_equal(alone, every[alone.columns], check_exact=True)
 
 
 def test_any_quantity_has_a_mode(mist):
