@@ -30,9 +30,11 @@ class Youth:
             return cls()
         log_mass, zams, end, _ = saved.array("lifetimes", (4, None))
         young_share = 10 ** (zams - np.minimum(end, np.log10(saved.config.prior.age_gyr[1]) + 9))
-        mass, p_pre = (results[name].to_numpy()[unstated] for name in ("mass_if_pre_ms", "p_pre_ms"))
-        odds = np.nan_to_num(p_pre / np.interp(np.log10(mass), log_mass, young_share))
-        return cls(float(np.log((1 - OUTSIDERS) * odds + OUTSIDERS).sum()), len(odds))
+        mass, p_pre = (results[name].to_numpy() for name in ("mass_if_pre_ms", "p_pre_ms"))
+        # The others can only be outsiders, and are often most of a table.
+        rows, count = np.flatnonzero(unstated & (p_pre > 1e-12) & (mass > 0)), np.count_nonzero(unstated)
+        odds = p_pre[rows] / np.interp(np.log10(mass[rows]), log_mass, young_share)
+        return cls(float(np.log1p((1 / OUTSIDERS - 1) * odds).sum() + count * np.log(OUTSIDERS)), int(count))
 
     def __add__(self, other: Self) -> Self:
         return type(self)(self.nats + other.nats, self.stars + other.stars)
