@@ -27,7 +27,14 @@ from stelnet_tf.stars.model import StellarModel
 from stelnet_tf.tables import write_table
 
 BASELINE_STARS, TRAIN_BATCH, TRAIN_STEPS = 100_000, 256, 300
-STAR = {"teff": 5790, "teff_err": 30, "lum": 1.519, "lum_err": 0.018, "feh": 0.25, "feh_err": 0.05}
+STAR: dict[str, Any] = {
+    "teff": 5790,
+    "teff_err": 30,
+    "lum": 1.519,
+    "lum_err": 0.018,
+    "feh": 0.25,
+    "feh_err": 0.05,
+}
 
 
 def seconds(job: Callable[[], object], repeats: int = 3) -> float:
