@@ -37,8 +37,8 @@ def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Gener
 
 def on_every_core(function: Callable[..., Result], arguments: Iterable[tuple]) -> list[Result]:
     """For NumPy code. Its matrix products get one thread each, as theirs would compete with these."""
-    with _limiting, _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(THREADS) as threads:
-        return list(threads.map(lambda given: function(*given), arguments))
+    with _limiting, _libraries().limit(limits=1, user_api="blas"):
+        return list(in_order(lambda given: function(*given), arguments))
 
 
 def require_own_threads() -> None:

@@ -84,7 +84,7 @@ def reduce(corrections: Corrections, seen: Magnitudes, others: np.ndarray) -> tu
     av = cut_at_zero(seen.av).mean
     apart = Likelihood.of(others)
     start = np.vstack([_first_state(bands, seen, av, apart), av])
-    # This moves only the point about which the colours are made linear, and is no part of the result.
+    # This chooses where the colours are made linear. It is no measurement, so it stays out of `form`.
     feh = _subdwarf_feh(start[0], start[1]) * (seen.modulus.sd < 1) * (apart.covariance[2, 2] > 0.3**2)
     start[2] = feh
     _add(rest, 2, (feh < 0) / 0.15**2, feh)

@@ -10,6 +10,7 @@ from scipy.stats import norm
 import stelnet_tf
 from stelnet_tf import StelnetError
 from stelnet_tf.stars.model import StellarModel
+from stelnet_tf.stars.posterior.marginal import Marginal
 from stelnet_tf.stars.posterior.quantiles import Gaussians, cdf, quantiles
 from stelnet_tf.zoo import resolve
 
@@ -153,6 +154,8 @@ def test_quantiles_of_any_mixture(components, level):
     exact = weight @ norm.cdf((found := quantiles(gaussians, [level])).item(), mean, sd)
     assert exact == pytest.approx(level, abs=1e-3)
     assert cdf(gaussians, found).item() == pytest.approx(exact, abs=5e-6)
+    of_tfp = Marginal(*map(tf.constant, (np.log(weight), mean, sd)), None, None).quantile(level).numpy()
+    assert weight @ norm.cdf(of_tfp, mean, sd) == pytest.approx(level, abs=1e-3)
 
 
 def test_a_marginals_quantile_compiles_and_has_a_gradient(post):
